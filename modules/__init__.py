@@ -1,0 +1,1 @@
+"""A workbench for personalized federated learning."""

@@ -1,0 +1,1 @@
+"""Evaluation, stability, bounds and class activation maps."""

@@ -1,0 +1,1 @@
+"""Dataset sources, the memory-mapped store and partitions. Nothing here imports torch."""

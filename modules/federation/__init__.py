@@ -1,0 +1,1 @@
+"""The round loop, its state, and how clients are executed."""

@@ -1,0 +1,1 @@
+"""Ordinary modules, each an extractor and a head."""

@@ -1,0 +1,1 @@
+"""MLflow, figures, tables and the report page. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""params.yaml as frozen, validated, documented settings. Nothing here imports torch."""
