@@ -1,0 +1,102 @@
+"""A preprocessed dataset: raw pixels to map into memory, a small table of rows, and a description."""
+
+import hashlib
+import mmap
+import sys
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from fedloom.errors import UserError
+from fedloom.files import read_json, require_format, write_json
+
+FORMAT = 1
+IMAGES, ROWS, DESCRIPTION = "images.bin", "rows.safetensors", "store.json"
+NO_OWNER = -1
+_MAP_NORESERVE = 0x4000  # the mmap module names it only from Python 3.13
+
+
+@dataclass(frozen=True)
+class DatasetInfo:
+    name: str
+    channels: int
+    size: int
+    classes: tuple[str, ...]
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    digest: str
+
+
+@dataclass(frozen=True, eq=False)
+class Store:
+    """The arrays have a row an image, in the source's order. `owners` index `owner_names`."""
+
+    info: DatasetInfo
+    images: np.ndarray
+    labels: np.ndarray
+    owners: np.ndarray
+    owner_names: tuple[str, ...]
+    image_digests: np.ndarray
+
+    def content_order(self) -> np.ndarray:
+        """All rows, in a sequence that depends on what they hold and not on the source's order."""
+        return _content_order(self.image_digests, self.labels, self.owners)
+
+
+def _content_order(image_digests: np.ndarray, labels: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    return np.lexsort((owners, labels, image_digests)).astype(np.int64)
+
+
+def describe_store(
+    folder: Path,
+    info: DatasetInfo,
+    image_digests: np.ndarray,
+    labels: np.ndarray,
+    owners: np.ndarray,
+    owner_names: list[str],
+) -> None:
+    """Completes a folder that already holds the pixels. The digest of `info` is filled in here."""
+    order = _content_order(image_digests, labels, owners)
+    columns = {"image_digests": image_digests, "labels": labels, "owners": owners}
+    digest = hashlib.sha256(b"".join(column[order].tobytes() for column in columns.values())).hexdigest()
+    contiguous = {name: np.ascontiguousarray(column) for name, column in columns.items()}
+    (folder / ROWS).write_bytes(safetensors.numpy.save(contiguous))
+    write_json(
+        folder / DESCRIPTION,
+        {"format": FORMAT, **asdict(replace(info, digest=digest)), "owners": owner_names},
+    )
+
+
+def _map_privately(path: Path, shape: tuple[int, ...]) -> np.ndarray:
+    """Writable, as torch wants, yet no write reaches the file.
+
+    Linux refuses NumPy's mode "c" for a file larger than memory, since it reserves room for a full copy.
+    """
+    private: dict[str, Any] = {"access": mmap.ACCESS_COPY}
+    if sys.platform == "linux":
+        private = {"flags": mmap.MAP_PRIVATE | _MAP_NORESERVE}
+    with path.open("rb") as file:
+        mapping = mmap.mmap(file.fileno(), 0, **private)
+    return np.frombuffer(mapping, np.uint8).reshape(shape).view(np.memmap)
+
+
+def open_store(folder: Path) -> Store:
+    for name in (DESCRIPTION, ROWS, IMAGES):
+        if not (folder / name).is_file():
+            raise UserError(f"{folder / name} not found; run `dvc repro preprocess` or `dvc pull`")
+    description = read_json(folder / DESCRIPTION)
+    require_format(description.pop("format", None), FORMAT, folder / DESCRIPTION)
+    fields: dict[str, Any] = {
+        key: tuple(value) if isinstance(value, list) else value for key, value in description.items()
+    }
+    owner_names = fields.pop("owners")
+    info = DatasetInfo(**fields)
+    rows = safetensors.numpy.load_file(folder / ROWS)
+    count = len(rows["labels"])
+    if (folder / IMAGES).stat().st_size != count * info.channels * info.size**2:
+        raise UserError(f"{folder / IMAGES} does not hold its {count:,} images; run `dvc repro preprocess`")
+    images = _map_privately(folder / IMAGES, (count, info.channels, info.size, info.size))
+    return Store(info, images, rows["labels"], rows["owners"], owner_names, rows["image_digests"])
