@@ -54,6 +54,18 @@ def describe_failure(error: BaseException) -> str:
     return without_credentials(f"{type(error).__name__}: {error}").splitlines()[0][:300]
 
 
+def failure_advice(error: BaseException, when_away: str) -> str:
+    remedy = (
+        f"Check MLFLOW_TRACKING_URI, or {when_away}"
+        if external_uri()
+        else "If the file is damaged, delete it; `fedloom sync` logs the results again"
+    )
+    return (
+        f"cannot use the MLflow store {store_name()} ({describe_failure(error)}).\n"
+        f"The result files are not affected. {remedy}."
+    )
+
+
 def configure_mlflow() -> None:
     """MLflow reads these at import. By default it retries an absent server for minutes."""
     fixed = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true"}
@@ -99,7 +111,7 @@ def prepare_store() -> str:
 
 def flatten(sections: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """{"train": {"lr": 0.1}} becomes {"train.lr": 0.1}."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in sections.items():
         flat |= flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
     return flat
@@ -112,6 +124,11 @@ def as_text(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return "null" if value is None else str(value)
+
+
+def metric_name(name: str) -> str:
+    """MLflow allows few characters in a name."""
+    return re.sub(r"[^\w-]+", "_", name).strip("_")
 
 
 class Experiment:
@@ -142,7 +159,8 @@ class Experiment:
     def runs_by_key(self, key: str = "") -> dict[str, "Run"]:
         """The runs that are not deleted: all, or the one with this key (a hash, so safe in a filter)."""
         condition = f"tags.`{KEY_TAG}` = '{key}'" if key else ""
-        runs, token = {}, None
+        runs: dict[str, Run] = {}
+        token = None
         while True:
             page = self.client.search_runs([self.id], condition, max_results=250, page_token=token)
             runs |= {run.data.tags.get(KEY_TAG, ""): run for run in page}
@@ -180,7 +198,7 @@ class TrackedRun:
         self.opened_as = run
         self.id: str = run.info.run_id
         self._last_steps = {metric.key: metric.step for metric in run.data.to_proto().metrics}
-        self._seconds = 0.0
+        self.last_timestamp: int = run.info.start_time
 
     def log_rows(self, rows: Iterable[Row]) -> None:
         from mlflow.entities import Metric
@@ -189,10 +207,9 @@ class TrackedRun:
         for row in rows:
             step = int(row["round"])
             # Time comes from the rows, so the store sees a request that arrives twice as a repeat.
-            self._seconds += row.get("train_seconds", 0) + row.get("eval_seconds", 0)
-            timestamp = self.opened_as.info.start_time + round(1000 * self._seconds)
+            self.last_timestamp += round(1000 * (row.get("train_seconds", 0) + row.get("eval_seconds", 0)))
             points += [
-                Metric(name, float(value), timestamp, step)
+                Metric(name, float(value), self.last_timestamp, step)
                 for name, value in row.items()
                 if name != "round" and step > self._last_steps.get(name, 0)
             ]
