@@ -54,9 +54,7 @@ def read_image_files(listing: Listing, levels: str | None) -> Source:
             _entries_from_folders(listing, "class" if listing.form is Form.CLASS_FOLDERS else levels)
         )
     if listing.passed_over:
-        print(
-            f"Skipped {len(listing.passed_over):,} files that are not images, such as {listing.passed_over[0]!r}"
-        )
+        print(f"Skipped {len(listing.passed_over):,} non-image files, such as {listing.passed_over[0]!r}")
     classes = tuple(sorted({_composed(entry.label) for entry in entries}, key=_natural_order))
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise UserError(

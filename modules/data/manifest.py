@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,15 +74,23 @@ def _filled_rows(path: Path, lines: list[str]) -> Iterator[tuple[int, list[str]]
         raise UserError(f"{path}, line {start + reader.line_num}: {error}; is a quote left open?") from error
 
 
+def _loose_form(value: str) -> object:
+    """Equal for `Cat` and `cat.`, or `1` and `1.0`. Single letters keep their case, as handwriting needs."""
+    text = unicodedata.normalize("NFKC", value).rstrip(".")
+    if re.fullmatch(r"\d+(\.\d+)?([eE][-+]\d\d?)?", text):
+        return Decimal(text)
+    return text.casefold() if len(text) > 1 else text
+
+
 def _refuse_near_twins(path: Path, column: str, first_lines: dict[str, int]) -> None:
-    """`Cat` and `cat` may be a slip or two classes. Single letters, as in handwriting data, are two."""
-    spellings: dict[str, str] = {}
+    """Two spellings of one word may be a slip or two names, and only the user knows which."""
+    spellings: dict[object, str] = {}
     for value, line in first_lines.items():
-        other = spellings.setdefault(value.casefold(), value)
-        if other != value and len(value) > 1:
+        other = spellings.setdefault(_loose_form(value), value)
+        if other != value:
             raise UserError(
-                f"{path}, line {line}: the {column} '{value}' differs from '{other}' (line "
-                f"{first_lines[other]}) only in letter case; spell them alike, or rename one"
+                f"{path}, line {line}: the {column} '{value}' looks like '{other}' on line "
+                f"{first_lines[other]}; spell them alike, or rename one"
             )
 
 
@@ -107,7 +117,8 @@ def read_manifest(path: Path) -> list[Entry]:
                 raise UserError(f"{path}, line {line}: {value} is already on line {first}; remove one")
         if not (path.parent / values["path"]).is_file():
             raise UserError(
-                f"{path}, line {line}: the image '{values['path']}' was not found; paths start at the CSV's folder"
+                f"{path}, line {line}: the image '{values['path']}' was not found; "
+                "paths start at the CSV's folder"
             )
         entries.append(Entry(values["path"], values["label"], values.get("client")))
     if not entries:

@@ -7,9 +7,7 @@ from concurrent.futures import BrokenExecutor
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
 from filelock import FileLock
 from tqdm import tqdm
 
@@ -28,12 +26,8 @@ _CHUNK_BYTES = 2_000_000
 _FEWEST_IMAGES_FOR_WORKERS = 500
 
 
-class _Chunk(NamedTuple):
-    samples: list[Sample]
-    after: Position
-
-
-def _chunks(parts: list[Part], start: Position, image_bytes: int) -> Iterator[_Chunk]:
+def _chunks(parts: list[Part], start: Position, image_bytes: int) -> Iterator[tuple[list[Sample], Position]]:
+    """Samples from `start` on, each chunk with the position after it."""
     samples, held = [], 0
     for number, part in enumerate(parts[start.part :], start.part):
         done = start.offset if number == start.part else 0
@@ -41,14 +35,10 @@ def _chunks(parts: list[Part], start: Position, image_bytes: int) -> Iterator[_C
             samples.append(sample)
             held += image_bytes + (len(sample.image) if isinstance(sample.image, bytes) else 0)
             if held >= _CHUNK_BYTES:
-                yield _Chunk(samples, Position(number, offset))
+                yield samples, Position(number, offset)
                 samples, held = [], 0
     if samples:
-        yield _Chunk(samples, Position(len(parts)))
-
-
-def _decode_chunk(info: DatasetInfo, chunk: _Chunk) -> tuple[np.ndarray, np.ndarray]:
-    return decode(chunk.samples, info.channels, info.size)
+        yield samples, Position(len(parts))
 
 
 def _fill(writer: StoreWriter, source: Source, info: DatasetInfo, workers: int | None) -> None:
@@ -60,13 +50,14 @@ def _fill(writer: StoreWriter, source: Source, info: DatasetInfo, workers: int |
     if writer.count:
         print(f"Continuing after the {writer.count:,} images of an interrupted run")
     chunks = _chunks(source.parts, writer.position, info.channels * info.size**2)
+    decode_chunk = partial(decode, channels=info.channels, size=info.size)
     checkpointed = time.monotonic()
     with tqdm(desc=info.name, total=total, initial=writer.count, unit=" images", disable=None) as bar:
-        for chunk, (images, digests) in in_order(partial(_decode_chunk, info), chunks, workers):
-            writer.append(chunk.samples, images, digests, chunk.after)
-            if total is None and chunk.after.part:
+        for samples, after, (images, digests) in in_order(decode_chunk, chunks, workers):
+            writer.append(samples, images, digests, after)
+            if total is None and after.part:
                 # Counting an archive's images would take a pass over it, so the bar extrapolates.
-                estimate = (writer.count - chunk.after.offset) * len(source.parts) // chunk.after.part
+                estimate = (writer.count - after.offset) * len(source.parts) // after.part
                 bar.total = max(estimate, writer.count)
             bar.update(len(images))
             if time.monotonic() - checkpointed >= CHECKPOINT_SECONDS:

@@ -46,8 +46,9 @@ class Source:
 @contextmanager
 def reading(file: object, expected: str, *faults: type[Exception]) -> Iterator[None]:
     """Turns a library's complaint about a file into a refusal that names the file."""
+    complaints: tuple[type[Exception], ...] = (OSError, EOFError, ValueError, *faults)
     try:
         yield
-    except (OSError, EOFError, ValueError, *faults) as error:
+    except complaints as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
         raise UserError(f"Cannot read {file} as {expected}: {cause}. Replace or remove it") from error

@@ -1,33 +1,14 @@
 """Listing a source's files in a fixed order, without what operating systems leave behind."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from fedloom.errors import UserError
 
 # HEIC cannot be decoded; it is listed so that such photos are refused by name and not passed over.
-IMAGE_SUFFIXES = tuple(
-    f".{suffix}"
-    for suffix in [
-        "avif",
-        "bmp",
-        "gif",
-        "heic",
-        "heif",
-        "jfif",
-        "jpe",
-        "jpeg",
-        "jpg",
-        "pbm",
-        "pgm",
-        "png",
-        "ppm",
-        "tif",
-        "tiff",
-        "webp",
-    ]
-)
+_IMAGE_SUFFIX = re.compile(r"\.(jpe?g|jpe|jfif|png|bmp|gif|tiff?|webp|p[bgp]m|avif|hei[cf])$", re.IGNORECASE)
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
 
 
@@ -36,7 +17,7 @@ def is_clutter(name: str) -> bool:
 
 
 def is_image(name: str) -> bool:
-    return name.lower().endswith(IMAGE_SUFFIXES)
+    return _IMAGE_SUFFIX.search(name) is not None
 
 
 def walk(folder: Path, prefix: str = "", above: tuple[Path, ...] = ()) -> Iterator[str]:

@@ -10,6 +10,7 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from typing import TypeVar
 
 Job = TypeVar("Job")
+Tag = TypeVar("Tag")
 Result = TypeVar("Result")
 
 # Each worker holds an interpreter, so memory would otherwise grow with the machine.
@@ -35,18 +36,18 @@ def _follow_parent() -> None:
 
 
 def in_order(
-    work: Callable[[Job], Result], jobs: Iterable[Job], workers: int
-) -> Iterator[tuple[Job, Result]]:
-    """Unlike Executor.map, this takes only a few jobs ahead of the results."""
+    work: Callable[[Job], Result], jobs: Iterable[tuple[Job, Tag]], workers: int
+) -> Iterator[tuple[Job, Tag, Result]]:
+    """Unlike Executor.map, this takes only a few jobs ahead of the results. Tags stay in this process."""
     if workers == 1:
-        yield from ((job, work(job)) for job in jobs)
+        yield from ((job, tag, work(job)) for job, tag in jobs)
         return
-    pending: deque[tuple[Job, Future[Result]]] = deque()
+    pending: deque[tuple[Job, Tag, Future[Result]]] = deque()
     # A forked worker would inherit the parent's lock and its threads' state.
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _follow_parent) as pool:
-        for job in jobs:
-            pending.append((job, pool.submit(work, job)))
+        for job, tag in jobs:
+            pending.append((job, tag, pool.submit(work, job)))
             if len(pending) > 2 * workers:
-                oldest, future = pending.popleft()
-                yield oldest, future.result()
-        yield from ((job, future.result()) for job, future in pending)
+                oldest, its_tag, future = pending.popleft()
+                yield oldest, its_tag, future.result()
+        yield from ((job, tag, future.result()) for job, tag, future in pending)

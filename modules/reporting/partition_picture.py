@@ -23,7 +23,7 @@ def _display_order(held: list[np.ndarray], unseen: int) -> np.ndarray:
         return np.arange(len(held))
     commonest = [np.bincount(labels).argmax() for labels in held]
     is_unseen = np.arange(len(held)) >= len(held) - unseen
-    return np.lexsort(([-len(labels) for labels in held], commonest, is_unseen))
+    return np.lexsort(np.array([[-len(labels) for labels in held], commonest, is_unseen]))
 
 
 def holdings_grid(held: list[np.ndarray], classes: int) -> np.ndarray:
