@@ -44,7 +44,7 @@ class Ablation:
 
     @property
     def labels(self) -> dict[str, str]:
-        texts = {run: as_text(level) for run, level in self.levels.items()}
+        texts = {run: run if self.factor == METHOD else as_text(level) for run, level in self.levels.items()}
         uses = Counter(texts.values())
         return {run: text if uses[text] == 1 else f"{text} ({run})" for run, text in texts.items()}
 

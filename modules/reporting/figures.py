@@ -129,7 +129,8 @@ def _draw_ablation(panel: Axes, finished: Finished, ablation: Ablation, measure:
     context = textwrap.wrap(ablation.context, 44, max_lines=2, placeholder=" …")
     panel.set_title("\n".join([*textwrap.wrap(title, 44), *context]))
     panel.tick_params(labelleft=True)
-    panel.legend(_keys(colours, drawn), [_short(labels[run], 24) for run in drawn], ncols=1 + len(drawn) // 6)
+    names = [_short(labels[run], 24) for run in drawn]
+    panel.legend(_keys(colours, drawn), names, ncols=1 + len(drawn) // 6, handlelength=1, columnspacing=1)
 
 
 def draw_grid(path: Path, finished: Finished, grid: Grid, measure: str) -> None:

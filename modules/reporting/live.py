@@ -9,7 +9,7 @@ from fedloom.reporting import store
 
 BATCH_SECONDS = 5.0
 RETRY_SECONDS = 30.0
-CLOSE_SECONDS = 15.0
+CLOSE_SECONDS = 30.0  # a run that fails at once must still find time to build a new store
 CLOSE_SECONDS_AFTER_FAILURE = 2.0
 
 Status = Literal["FINISHED", "FAILED", "KILLED"]

@@ -34,7 +34,8 @@ def _one_line(text: str) -> str:
 
 
 def markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|$&~#]", r"\\\g<0>", _one_line(text))
+    escaped = re.sub(r"[\\`*_\[\]<>|$&~#]|^[-+](?!\d)", r"\\\g<0>", _one_line(text))
+    return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", escaped)  # else it would start a numbered list
 
 
 def latex_text(text: str) -> str:

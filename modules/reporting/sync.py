@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 SYNCED_TAG = "fedloom.synced"
 FIGURE_PREFIXES = ("final/", "cam/", "bound/")
 SETTING_PREFIXES = ("evaluate.", "cam.")
-PICTURE_FOLDERS = ("pictures", "images")
+OWN_ARTIFACTS = ("partition.png", "graph.png", "cam.png", "clients.png", "images")
 
 
 def sync(study: str, results: list[Result]) -> int:
@@ -130,17 +130,21 @@ def _replace_settings(run: store.TrackedRun, result: Result) -> None:
 
 
 def _replace_pictures(run: store.TrackedRun, result: Result) -> None:
-    """Each goes twice: under a plain name for the artifact views, and by key for the image charts."""
+    """Each goes twice: at the top, where the comparison page looks, and by key for the image charts."""
     from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
     from PIL import Image
 
     local = _local_artifacts(run.opened_as)
-    for folder in {entry.path for entry in run.client.list_artifacts(run.id)}.intersection(PICTURE_FOLDERS):
-        if local:  # MLflow's own deletion decodes a path twice, and so misses one with a % in it
-            shutil.rmtree(local / folder)
+    for entry in run.client.list_artifacts(run.id):
+        if entry.path not in OWN_ARTIFACTS:
+            continue
+        if not local:
+            get_artifact_repository(run.opened_as.info.artifact_uri).delete_artifacts(entry.path)
+        elif entry.is_dir:  # MLflow's own deletion decodes a path twice, and so misses one with a % in it
+            shutil.rmtree(local / entry.path)
         else:
-            get_artifact_repository(run.opened_as.info.artifact_uri).delete_artifacts(folder)
+            (local / entry.path).unlink()
     for name, path in result.pictures.items():
-        run.client.log_artifact(run.id, str(path), "pictures")
+        run.client.log_artifact(run.id, str(path))
         with Image.open(path) as image:
             run.client.log_image(run.id, image, key=name, step=0, synchronous=True)

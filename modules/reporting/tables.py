@@ -1,5 +1,6 @@
 """The rows of summary.csv as tables to read."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -42,9 +43,20 @@ def _plain(column: str, form: Format = number) -> Cell:
     return lambda row: "" if row.get(column) is None else form(row[column])
 
 
-def _spread(figure: str, form: Format = number) -> Cell:
-    mean, deviation = _plain(f"{figure}_mean", form), _plain(f"{figure}_std", form)
-    return lambda row: " ± ".join(filter(None, [mean(row), deviation(row)]))
+def _same_decimals(values: list[float]) -> Format:
+    """Three digits of the largest value."""
+    largest = max(map(abs, values))
+    if not 1e-4 <= largest < 1e6:
+        return number
+    return lambda value: f"{value:,.{max(0, 2 - math.floor(math.log10(largest)))}f}"
+
+
+def _spread(figure: str, form: Format | None = None) -> Cell:
+    def cell(row: SummaryRow) -> str:
+        values = [value for part in ("mean", "std") if (value := row.get(f"{figure}_{part}")) is not None]
+        return " ± ".join(map(form or _same_decimals(values), values)) if values else ""
+
+    return cell
 
 
 def _accuracy(figure: str) -> Cell:
@@ -124,7 +136,7 @@ def detail_tables(rows: list[SummaryRow]) -> list[Table]:
     clients = [
         ("Accuracy by client", _accuracy("test_accuracy_by_client")),
         ("Guess", _guess("majority_accuracy_by_client")),
-        ("Never sampled", _spread("never_sampled_clients", tenths)),
+        ("Never sampled", _plain("never_sampled_clients_mean", tenths)),
         ("Unseen, before", _accuracy("unseen_accuracy_before")),
         ("Unseen, after", _accuracy("unseen_accuracy_after")),
         ("Guess", _guess("unseen_majority_accuracy")),
@@ -140,8 +152,7 @@ def detail_tables(rows: list[SummaryRow]) -> list[Table]:
         ("Largest", _plain("loss_difference_max_mean")),
     ]
     cost = [
-        ("Method", lambda row: row["method"]),
-        ("Kept round", _spread("round", tenths)),
+        ("Kept round", _plain("round_mean", tenths)),
         ("Training seconds", _spread("train_seconds", tenths)),
         ("Busiest node, a round", _plain("busiest_node_bytes_mean", size)),
         ("Lambda", _plain("graph_lambda_mean")),
