@@ -65,7 +65,13 @@ def write_train_tar(path: Path, jpegs: list[bytes], images: int) -> None:
 
 def run(source: Path, target: Path, kill_after: float = float("inf")) -> tuple[float, int]:
     """Seconds, and the peak of resident bytes summed over the process and its workers."""
-    arguments = (DataSettings(name="imagenet64"), source, target, target.parent / "scratch", "benchmark")
+    arguments = (
+        DataSettings.model_validate({"name": "imagenet64"}),
+        source,
+        target,
+        target.parent / "scratch",
+        "benchmark",
+    )
     process = multiprocessing.get_context("spawn").Process(target=build_store, args=arguments)
     started, peak = time.monotonic(), 0
     process.start()

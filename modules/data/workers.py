@@ -13,8 +13,8 @@ Job = TypeVar("Job")
 Tag = TypeVar("Tag")
 Result = TypeVar("Result")
 
-# Each worker holds an interpreter, so memory would otherwise grow with the machine.
-MAX_WORKERS = 32
+# Each worker holds an interpreter of about 50 MB, and all together must stay under 2 GB.
+MAX_WORKERS = 24
 
 
 def usable_cores() -> int:
