@@ -13,7 +13,7 @@ GRID_ROWS, GRID_COLUMNS = 4, 5
 
 # A choice brings its own keys with it: `iid` against `dirichlet` at any alpha is one difference.
 OWN_KEYS = {
-    METHOD: ("method.",),
+    METHOD: ("method.", "stability."),  # a twin does not change the run beside it
     "method.topology": ("method.neighbours", "method.edges"),
     "method.personal_steps": ("method.personal_epochs",),
     "partition.scheme": ("partition.alpha", "partition.classes_per_client"),

@@ -9,7 +9,7 @@ from fedloom.reporting.tables import number, words
 CAVEAT = (
     "The constants are estimates at sampled points of a run's own models, not suprema, so a bound here is "
     "an indication and no guarantee. It says nothing about a run that breaks its conditions, and a vacuous "
-    "bound is no tighter than the largest loss."
+    "bound is no tighter than a trivial one, such as the largest loss."
 )
 
 
@@ -43,6 +43,11 @@ def bound_tables(results: list[Result]) -> list[Table]:
         ]
         for name, bounds in asked.items()
         for bound in bounds["results"]
+    ]
+    comparisons += [
+        [name, "none", "no theorem covers this method", "", "", ""]
+        for name, bounds in asked.items()
+        if not bounds["results"]
     ]
     names = list(dict.fromkeys(constant for bounds in asked.values() for constant in bounds["constants"]))
     constants = [

@@ -15,7 +15,7 @@ from fedloom.reporting.tables import words
 
 FIGURES = layout.REPORT / "figures"
 MAX_CURVE_SHEETS, MAX_GRIDS, MAX_METHOD_GROUPS, MAX_GAIN_PANELS, MAX_TILES = 10, 4, 4, 24, 12
-ABLATION_MEASURES = ("parameter_distance", "generalization_gap", "test_accuracy", "train_loss")
+ABLATION_MEASURES = ("test_accuracy", "train_loss", "generalization_gap", "parameter_distance")
 CURVE_MEASURES = (
     *("test_accuracy", "validation_accuracy", "test_loss", "train_loss", "generalization_gap"),
     *("parameter_distance", "loss_difference", "consensus_distance"),

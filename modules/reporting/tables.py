@@ -1,6 +1,7 @@
 """The rows of summary.csv as tables to read."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -174,12 +175,34 @@ def detail_tables(rows: list[SummaryRow]) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def cam_table(rows: list[SummaryRow]) -> Table:
-    means = [
-        column for row in rows for column in row if column.startswith("cam_") and column.endswith("_mean")
+def _map_rows(row: SummaryRow) -> list[SummaryRow]:
+    """A row for each of a run's maps, whose figures carry the map's name unless it is the only one."""
+    matches = (re.fullmatch(r"(cam_.*)(blank_share|spread)_mean", name) for name in row)
+    prefixes = dict.fromkeys(match[1] for match in matches if match)
+    return [
+        row
+        | {name.removeprefix(prefix): value for name, value in row.items() if name.startswith(prefix)}
+        | {"map": prefix.removeprefix("cam_").rstrip("_") or "model"}
+        for prefix in prefixes
     ]
-    figures = dict.fromkeys(column.removesuffix("_mean") for column in means)
-    columns = [(words(figure.removeprefix("cam_")).capitalize(), _spread(figure)) for figure in figures]
-    return _table(
-        "CAM figures of merit", _having(rows, *means), [("Seeds", _plain("seeds_with_cam")), *columns]
+
+
+def cam_table(rows: list[SummaryRow]) -> Table:
+    columns = [
+        ("Map", lambda row: row["map"]),
+        ("Seeds", _plain("seeds_with_cam")),
+        ("Images", _plain("cam_images_mean")),
+        ("Blank", _plain("blank_share_mean", "{:.1%}".format)),
+        ("Spread", _spread("spread", fraction)),
+        ("Regions", _spread("regions")),
+        ("Confidence fall", _spread("confidence_fall", fraction)),
+        ("Control", _spread("confidence_fall_control", fraction)),
+        ("Overlap", _spread("cam_overlap", fraction)),
+    ]
+    note = (
+        "Spread: the share of the image that an even map of the same entropy would cover. Regions: the "
+        "separate patches among the hottest pixels. Confidence fall: when those pixels are removed. Control: "
+        "when the same shape, turned by half a circle, is removed. Overlap: intersection over union of two "
+        "maps' hottest pixels. Blank maps are only counted."
     )
+    return _table("CAM figures of merit", [own for row in rows for own in _map_rows(row)], columns, note)

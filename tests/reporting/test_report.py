@@ -17,7 +17,7 @@ from fedloom.reporting.bounds import bound_tables
 from fedloom.reporting.gains import gains_over_local, gains_table
 from fedloom.reporting.results import read_results
 from fedloom.reporting.summary import PAGE, print_summary
-from fedloom.reporting.tables import detail_tables, headline_table, size
+from fedloom.reporting.tables import cam_table, detail_tables, headline_table, size
 from tests.reporting.synthetic import edit_json, make_study, write_params, write_rows
 
 
@@ -61,6 +61,17 @@ def test_the_worst_tenth_is_set_beside_the_guess_on_the_same_clients():
     write_clients("a", [0.9, 0.8, 0.3, 0.1], unseen=[3])
     (row,) = summary_rows(study, read_results(study).finished)
     assert (row["majority_accuracy_worst_tenth_mean"], row["test_accuracy_std"]) == (0.2, None)
+
+
+def test_cam_figures_have_a_row_a_map():
+    study = make_study({"one": {}, "two": {}})
+    both = {"inter_spread": 0.25, "supervisor_spread": 0.75, "overlap": 0.5}
+    edit_json(RunFiles("two", 0).cam / "figures.json", figures=both)
+    assert cam_table(summary_rows(study, read_results(study).finished)).rows == [
+        ["one", "model", "1", "0.400", ""],
+        ["two", "inter", "1", "0.250", "0.500"],
+        ["two", "supervisor", "1", "0.750", "0.500"],
+    ]
 
 
 def test_sizes():
