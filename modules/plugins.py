@@ -20,3 +20,8 @@ def load_object(path: str) -> Any:
         return pkgutil.resolve_name(path)
     except (ImportError, AttributeError, SyntaxError, NameError) as error:
         raise UserError(f"cannot import {path}: {error}") from error
+
+
+def model_path(name: str) -> str:
+    """A built-in model is the function of its name in the file of its name."""
+    return name if ":" in name else f"fedloom.models.{name}:{name}"

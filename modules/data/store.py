@@ -29,6 +29,11 @@ class DatasetInfo:
     std: tuple[float, ...]
     digest: str
 
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "DatasetInfo":
+        tuples: dict[str, Any] = {key: tuple(fields[key]) for key in ("classes", "mean", "std")}
+        return cls(**fields | tuples)
+
 
 @dataclass(frozen=True, eq=False)
 class Store:
@@ -89,11 +94,8 @@ def open_store(folder: Path) -> Store:
             raise UserError(f"{folder / name} not found; run `dvc repro preprocess` or `dvc pull`")
     description = read_json(folder / DESCRIPTION)
     require_format(description.pop("format", None), FORMAT, folder / DESCRIPTION)
-    fields: dict[str, Any] = {
-        key: tuple(value) if isinstance(value, list) else value for key, value in description.items()
-    }
-    owner_names = fields.pop("owners")
-    info = DatasetInfo(**fields)
+    owner_names = tuple(description.pop("owners"))
+    info = DatasetInfo.from_json(description)
     rows = safetensors.numpy.load_file(folder / ROWS)
     count = len(rows["labels"])
     if (folder / IMAGES).stat().st_size != count * info.channels * info.size**2:

@@ -2,27 +2,9 @@
 
 from fedloom.settings.base import Section
 from fedloom.settings.data import DataSettings, data_conflicts, effective_partition
+from fedloom.settings.graphs import graph_conflicts
 from fedloom.settings.methods import FedSimSupSettings, GossipSettings, PersonalPhaseSettings
 from fedloom.settings.study import RunSettings
-
-
-def graph_conflicts(method: GossipSettings, clients: int) -> list[str]:
-    faults = []
-    if (method.topology == "edges") != bool(method.edges):
-        faults.append("method.edges: a list of edges and `topology: edges` go together")
-    faults += [
-        f"method.edges: {list(edge)} must join two different clients from 0 to {clients - 1}"
-        for edge in method.edges
-        if max(edge) >= clients or edge[0] == edge[1]
-    ]
-    if method.topology in ("regular", "random"):
-        if method.neighbours >= clients:
-            faults.append(f"method.neighbours: must be below the {clients} clients that train")
-        elif method.neighbours * clients % 2:
-            faults.append(
-                f"method.neighbours: must be even, as the number of clients that train ({clients}) is odd"
-            )
-    return faults
 
 
 def run_conflicts(data: DataSettings, run: RunSettings) -> list[str]:

@@ -122,9 +122,6 @@ class PerFedAvgSettings(MethodSettings):
 
 class FedProtoSettings(MethodSettings):
     alignment: NonNegative = Field(1.0, description="Lambda: weight of the distance to the class prototypes")
-    predict: Annotated[str, one_of("prototypes", "head")] = Field(
-        "prototypes", description="Classify by the nearest of the `prototypes`, or by the trained `head`"
-    )
 
 
 class FedPACSettings(PersonalPhaseSettings):
@@ -150,9 +147,6 @@ class FedASSettings(MethodSettings):
     alignment_batch_size: PositiveCount = Field(16, description="Batch size of that alignment")
     weighting: Annotated[str, one_of("fisher", "size")] = Field(
         "fisher", description="Weight of a client in the mean: its `fisher` trace, or its training `size`"
-    )
-    extractor: Annotated[str, one_of("own", "shared")] = Field(
-        "own", description="Evaluate with the client's `own` last extractor, or with the `shared` one"
     )
 
 

@@ -33,8 +33,8 @@ class TrainSettings(Section):
     lr: NonNegative = Field(0.1, description="SGD's learning rate")
     lr_schedule: Annotated[str, one_of("constant", "cosine", "exponential", "inverse", "horizon")] = Field(
         "constant",
-        description="`constant`; `cosine` or `exponential` over rounds; `inverse`, lr / (tK + k + 1) at step k "
-        "of K in round t; `horizon`, lr / (K sqrt(rounds))",
+        description="`constant`; `cosine` or `exponential` over rounds; `inverse`, lr / (tK + k + 1) "
+        "at step k of K in round t; `horizon`, lr / (K sqrt(rounds))",
     )
     lr_decay: float = Field(0.998, gt=0, le=1, description="Factor a round of the `exponential` schedule")
     momentum: Momentum = Field(0.0, description="SGD's momentum, reset at each phase")

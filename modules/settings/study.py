@@ -28,8 +28,11 @@ def method_schema(name: object) -> tuple[str, type[MethodSettings]]:
     proper = known_name(name, METHODS, importable=True)
     if proper in METHODS:
         return proper, METHODS[proper][1]
-    schema = getattr(load_object(proper), "Settings", None)
-    if not (isinstance(schema, type) and issubclass(schema, MethodSettings)):
+    method = load_object(proper)
+    schema = getattr(method, "Settings", MethodSettings)
+    if not (
+        hasattr(method, "local_update") and isinstance(schema, type) and issubclass(schema, MethodSettings)
+    ):
         raise UserError(f"{proper} must subclass fedloom.Method, and its Settings fedloom.MethodSettings")
     return proper, schema
 
@@ -66,7 +69,7 @@ class StudyHeader(Section):
 class Study(StudyHeader):
     data: DataSettings
     runs: dict[str, RunSettings]
-    claims: dict[str, Claim] = {}
+    claims: dict[str, Claim] = Field(default_factory=dict)
 
     def training_settings(self, run: str) -> dict[str, Any]:
         """Everything that can change what a run learns, as plain JSON values."""

@@ -1,0 +1,118 @@
+"""An architecture, ready to run with any clients' weights."""
+
+import copy
+import math
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from fedloom.federation.layers import Pass
+from fedloom.federation.tracing import IMAGES, NotStackableError, Operation, trace
+from fedloom.models.parts import head_name, is_within, tensors_of
+
+
+@dataclass(frozen=True)
+class Route:
+    """The operations that lead from `inputs` to `outputs`."""
+
+    inputs: frozenset[str]
+    operations: list[Operation]
+    outputs: tuple[str, ...]
+
+
+class Network:
+    """Runs many clients in one kernel."""
+
+    stackable = True
+
+    def __init__(self, model: nn.Module, image_shape: tuple[int, int, int]) -> None:
+        traced = trace(model, image_shape)
+        self.operations, self.logits, self.features = traced.operations, traced.logits, traced.features
+        self.activations = math.prod(image_shape) + sum(math.prod(step.shape) for step in self.operations)
+        self.describe(model)
+
+    def describe(self, model: nn.Module) -> None:
+        self.tensors = tensors_of(model)
+        self.parameters = [name for name, tensor in model.named_parameters() if tensor.requires_grad]
+
+    def route(self, outputs: Iterable[str], known: Collection[str] = ()) -> Route:
+        wanted = tuple(outputs)
+        needed, operations = set(wanted), []
+        for operation in reversed(self.operations):
+            if operation.output in needed and operation.output not in known:
+                operations.append(operation)
+                needed.remove(operation.output)
+                needed.update(operation.inputs)
+        return Route(frozenset(needed), operations[::-1], wanted)
+
+    def constant_vectors(self, trained: Collection[str]) -> list[str]:
+        """The last values that depend on a sample and on fixed weights alone, so are worth keeping."""
+        moving: set[str] = set()
+        read = [self.features, self.logits]
+        for operation in self.operations:
+            if moving.intersection(operation.inputs) or any(name in trained for name in operation.tensors):
+                moving.add(operation.output)
+                read += operation.inputs
+        vectors = [operation.output for operation in self.operations if len(operation.shape) == 1]
+        return [name for name in vectors if name in read and name not in moving]
+
+    def run(self, route: Route, values: dict[str, Tensor], run: Pass) -> list[Tensor]:
+        for operation in route.operations:
+            values[operation.output] = operation.kernel(run, *[values[name] for name in operation.inputs])
+        return [values[name] for name in route.outputs]
+
+
+class OrdinaryNetwork(Network):
+    """Runs one client at a time through the module itself, for models with no stacked form.
+
+    It must stay on one thread: the module is shared, and random layers draw from torch's global stream.
+    """
+
+    stackable = False
+
+    def __init__(self, model: nn.Module, image_shape: tuple[int, int, int], reason: str) -> None:
+        self.reason = reason
+        self.logits, self.features = "logits", "features"
+        self.activations = math.prod(image_shape)
+        self.describe(model)
+        self.model = copy.deepcopy(model)
+        self.model.get_submodule(head_name(model)).register_forward_pre_hook(self._keep_features)
+        self._trained: frozenset[str] | None = None
+
+    def _keep_features(self, head: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        self._features = inputs[0]
+
+    def route(self, outputs: Iterable[str], known: Collection[str] = ()) -> Route:
+        return Route(frozenset([IMAGES]), [], tuple(outputs))
+
+    def constant_vectors(self, trained: Collection[str]) -> list[str]:
+        return []
+
+    def run(self, route: Route, values: dict[str, Tensor], run: Pass) -> list[Tensor]:
+        images = values[IMAGES].contiguous()
+        self._set_modes(run.trained, images.device)
+        generators = torch.cuda.default_generators if images.is_cuda else [torch.default_generator]
+        generators[images.device.index or 0].manual_seed(run.seed)
+        weights = {name: run.weights[name][0] for name in self.tensors}
+        logits = torch.func.functional_call(self.model, weights, (images,))
+        return [(logits if name == self.logits else self._features)[None] for name in route.outputs]
+
+    def _set_modes(self, trained: frozenset[str], device: torch.device) -> None:
+        """A layer without weights, such as dropout, takes the mode of the module that holds it."""
+        if trained == self._trained:
+            return
+        self._trained = trained
+        self.model.to(device).train(bool(trained))
+        for name, layer in self.model.named_modules():
+            own = [tensor for tensor in self.tensors if is_within(tensor, name)]
+            if own:
+                layer.train(not trained.isdisjoint(own))
+
+
+def prepare(model: nn.Module, image_shape: tuple[int, int, int]) -> Network:
+    try:
+        return Network(model, image_shape)
+    except NotStackableError as reason:
+        return OrdinaryNetwork(model, image_shape, str(reason))

@@ -1,0 +1,49 @@
+"""SGD for a stack of clients."""
+
+import torch
+from torch import Tensor
+
+from fedloom.federation.phase import Phase
+from fedloom.federation.state import Weights
+
+
+class StackedSGD:
+    """torch.optim.SGD after clip_grad_norm_, with a row, a rate and a clipping norm for each client.
+
+    The trained parameters lie side by side in one matrix, so a step is a few operations on any model.
+    """
+
+    def __init__(self, phase: Phase, weights: Weights, names: list[str]) -> None:
+        self.phase = phase
+        self.shapes = {name: weights[name].shape[1:] for name in names}
+        self.counts = [shape.numel() for shape in self.shapes.values()]
+        self.parameters = torch.cat([weights[name].reshape(len(weights[name]), -1) for name in names], dim=1)
+        self.velocity = torch.zeros_like(self.parameters) if phase.momentum else None
+        if phase.pull:
+            self.anchor = torch.cat([phase.anchor[name].flatten() for name in names])
+
+    def named(self, parameters: Tensor) -> Weights:
+        columns = parameters.split_with_sizes(self.counts, dim=1)
+        return {
+            name: column if len(shape) == 1 else column.view(-1, *shape)
+            for (name, shape), column in zip(self.shapes.items(), columns, strict=True)
+        }
+
+    def step(self, gradient: Tensor, rates: Tensor) -> None:
+        """Moves the first `len(gradient)` clients, and overwrites `gradient`."""
+        phase, width = self.phase, len(gradient)
+        parameters = self.parameters[:width]
+        if phase.pull:
+            gradient.add_(parameters - self.anchor, alpha=phase.pull)
+        if phase.clip_norm is not None:
+            norms = torch.linalg.vector_norm(gradient, dim=1, keepdim=True)
+            shrink = (phase.clip_norm / (norms + 1e-6)).clamp_(max=1.0)
+            if phase.weight_decay or self.velocity is not None:
+                gradient.mul_(shrink)
+            else:
+                rates = rates * shrink  # saves a pass over the gradient
+        if phase.weight_decay:
+            gradient.add_(parameters, alpha=phase.weight_decay)
+        if self.velocity is not None:
+            gradient = self.velocity[:width].mul_(phase.momentum).add_(gradient)
+        parameters.addcmul_(gradient, rates, value=-1)

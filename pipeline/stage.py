@@ -1,0 +1,36 @@
+"""`fedloom stage`: what dvc.yaml calls."""
+
+import contextlib
+import importlib
+import os
+import shlex
+import subprocess
+import sys
+
+from fedloom.errors import UserError
+from fedloom.layout import RunFiles
+
+STUDY_STAGES = ("plan", "download", "preprocess", "report", "track")
+RUN_STAGES = ("partition", "train", "evaluate", "cam")
+
+
+def run_stage(stage: str, run: str | None = None, seed: int | None = None) -> None:
+    if stage in STUDY_STAGES:
+        importlib.import_module(f"fedloom.pipeline.{stage}").main()
+        return
+    if run is None or seed is None:
+        raise UserError(f"the stage {stage} needs a run and a seed")
+    if stage == "train" and (launcher := os.environ.pop("FEDLOOM_LAUNCHER", "")):
+        sys.exit(subprocess.call([*shlex.split(launcher), *sys.argv]))
+    files = RunFiles(run, seed)
+    files.failure.unlink(missing_ok=True)
+    try:
+        importlib.import_module(f"fedloom.pipeline.{stage}").main(files)
+    except Exception as error:
+        cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+        with contextlib.suppress(OSError):  # the failure may be a full disk
+            files.failure.parent.mkdir(parents=True, exist_ok=True)
+            files.failure.write_text(f"{stage}: {cause}\n", encoding="utf-8")
+        if isinstance(error, UserError):
+            raise UserError(f"{run}, seed {seed}: {error}") from error
+        raise
