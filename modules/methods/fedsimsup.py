@@ -69,17 +69,17 @@ class FedSimSup(Method):
         )
         return functional.normalize(first @ second.T, p=1)
 
-    def mixing_weights(self, finished: Round) -> Tensor:
+    def mixing_weights(self, round_number: int, sampled: Tensor) -> Tensor:
         """[members, sampled]: how much of each sampled model goes into each absent client's."""
-        sampled, sizes = finished.clients, self.sizes[: self.members]
+        sizes = self.sizes[: self.members]
         total = sizes[sampled].sum()
-        fade = mixing_fade(finished.number - 1, self.train.rounds, self.settings.C, self.settings.gamma)
+        fade = mixing_fade(round_number - 1, self.train.rounds, self.settings.C, self.settings.gamma)
         amount = fade * total / (total + len(sampled) * sizes)
         amount[sampled] = 0
         return amount[:, None] * self.similarity_shares(torch.arange(self.members), sampled)
 
     def exchange(self, state: State, finished: Round) -> None:
-        weights = self.mixing_weights(finished)
+        weights = self.mixing_weights(finished.number, finished.clients)
         kept = 1 - weights.sum(1, keepdim=True)
         for name in self.shared:
             rows = state.personal[name][: self.members].view(self.members, -1)
@@ -88,7 +88,9 @@ class FedSimSup(Method):
 
     def traffic(self, state: State, finished: Round) -> Traffic:
         """Sampled clients send their model up; each absent one that mixes gets one blended model."""
-        messages = len(finished.clients) + int(self.mixing_weights(finished).any(1).sum())
+        messages = len(finished.clients) + int(
+            self.mixing_weights(finished.number, finished.clients).any(1).sum()
+        )
         total = messages * size_in_bytes(self.initial[name] for name in self.shared)
         return Traffic(total, busiest_node=total)
 
