@@ -15,11 +15,11 @@ from fedloom.federation.batching import Block, batch_count, counted_blocks, epoc
 from fedloom.federation.features import Features
 from fedloom.federation.inference import sweep
 from fedloom.federation.layers import Pass
+from fedloom.federation.operations import IMAGES
 from fedloom.federation.phase import Batch, Phase
 from fedloom.federation.schedules import rate_factors
 from fedloom.federation.sgd import StackedSGD
 from fedloom.federation.state import Weights
-from fedloom.federation.tracing import IMAGES
 from fedloom.randomness import derived_seed, stream
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ from torch import Tensor
 from fedloom.federation.batching import padded
 from fedloom.federation.layers import Pass
 from fedloom.federation.network import Network
+from fedloom.federation.operations import IMAGES
 from fedloom.federation.runtime import Runtime
 from fedloom.federation.state import Weights
-from fedloom.federation.tracing import IMAGES
 
 # Activations of one pass, in floats. On a CPU they should stay in cache; a GPU needs large kernels.
 PASS_FLOATS = {"cpu": 3e6, "cuda": 5e8}

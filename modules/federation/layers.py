@@ -53,6 +53,22 @@ def group_norm(layer: nn.GroupNorm, name: str, run: Pass, maps: Tensor) -> Tenso
     return torch.group_norm(maps, layer.num_groups * run.width, weight, bias, layer.eps)
 
 
+def batch_shares(run: Pass, count: int, channels: int, device: torch.device) -> Tensor:
+    """[samples, channels]: weights in the batch statistics. The first sample is never padding."""
+    if run.share is None:
+        return torch.full((count, channels), 1 / count, device=device)
+    return run.share.T.repeat_interleave(channels // run.width, dim=1)
+
+
+@torch.no_grad()
+def update_running_statistics(
+    layer: nn.BatchNorm2d, name: str, run: Pass, mean: Tensor, variance: Tensor, values: Tensor
+) -> None:
+    unbiased = variance * values / (values - 1).clamp(min=1)
+    run.weights[f"{name}.running_mean"].view(-1).lerp_(mean, layer.momentum or 0.0)
+    run.weights[f"{name}.running_var"].view(-1).lerp_(unbiased, layer.momentum or 0.0)
+
+
 def batch_norm(layer: nn.BatchNorm2d, name: str, run: Pass, maps: Tensor) -> Tensor:
     weight, bias, mean, variance = (
         run.weights[f"{name}.{key}"].flatten() for key in ("weight", "bias", "running_mean", "running_var")
@@ -62,16 +78,12 @@ def batch_norm(layer: nn.BatchNorm2d, name: str, run: Pass, maps: Tensor) -> Ten
     if not training or (run.share is None and count * height * breadth > 1):
         return torch.batch_norm(maps, weight, bias, mean, variance, training, momentum, layer.eps, True)
 
-    share = maps.new_ones(run.width, 1) if run.share is None else run.share
-    share = share.T.repeat_interleave(channels // run.width, dim=1)
+    share = batch_shares(run, count, channels, maps.device)
     maps = maps.float()
     batch_mean = (maps.mean((2, 3)) * share).sum(0)
     centred = maps - batch_mean[:, None, None]
     batch_variance = (centred.square().mean((2, 3)) * share).sum(0)
-    with torch.no_grad():
-        values = height * breadth / share[0]  # the first slot always holds a real sample
-        mean.lerp_(batch_mean, momentum)
-        variance.lerp_(batch_variance * values / (values - 1).clamp(min=1), momentum)
+    update_running_statistics(layer, name, run, batch_mean, batch_variance, height * breadth / share[0])
     scale = weight * (batch_variance + layer.eps).rsqrt()
     return torch.addcmul(bias[:, None, None], centred, scale[:, None, None])
 

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from fedloom.federation.layers import Pass
-from fedloom.federation.tracing import IMAGES, NotStackableError, Operation, trace
+from fedloom.federation.operations import IMAGES, Operation
+from fedloom.federation.tracing import NotStackableError, trace
 from fedloom.models.parts import head_name, is_within, tensors_of
 
 

@@ -1,7 +1,6 @@
 """Derives a model's stacked form from its ordinary forward pass."""
 
 import copy
-import itertools
 import operator
 from dataclasses import dataclass
 
@@ -10,25 +9,15 @@ from torch import Tensor, fx, nn
 from torch.nn import functional
 
 from fedloom.federation import layers
+from fedloom.federation.operations import IMAGES, Operation, rewritten
 from fedloom.models.parts import head_name, is_within, tensors_of
 
-IMAGES = "<images>"
 RELU = (torch.relu, functional.relu, "relu")
 POOLING = (functional.max_pool2d, functional.avg_pool2d, functional.adaptive_avg_pool2d)
 
 
 class NotStackableError(Exception):
     pass
-
-
-@dataclass(eq=False)
-class Operation:
-    output: str
-    inputs: tuple[str, ...]
-    kernel: layers.Kernel
-    tensors: tuple[str, ...]  # the weights that it reads
-    shape: tuple[int, ...]  # of its output for one sample
-    layer: nn.Module | None
 
 
 @dataclass(frozen=True)
@@ -82,12 +71,15 @@ class _Translator:
             ]
             sources = tuple(names[source] for source in inputs)
             kernel = self.kernel(node, layer, inputs)
-            operations.append(Operation(node.name, sources, kernel, tuple(tensors), self.shape(node), layer))
+            operations.append(
+                Operation(
+                    node.name, sources, kernel, tuple(tensors), self.shape(node), layer, str(node.target)
+                )
+            )
             if layer is not None and node.target == head_name(self.model):
                 features = sources[0]
         logits = names[last.args[0]]
-        _pool_before_relu(operations)
-        return Trace(operations, logits, features or logits)
+        return Trace(rewritten(operations), logits, features or logits)
 
     def is_tensor(self, argument: object) -> bool:
         return isinstance(argument, fx.Node) and isinstance(self.examples.env[argument], Tensor)
@@ -122,13 +114,3 @@ class _Translator:
         if kernel is None:
             raise NotStackableError(f"it uses {type(layer).__name__ if layer is not None else node.target}")
         return kernel
-
-
-def _pool_before_relu(operations: list[Operation]) -> None:
-    """The same values and gradients, with a quarter of the work for ReLU."""
-    for relu, pool in itertools.pairwise(operations):
-        readers = [operation for operation in operations if relu.output in operation.inputs]
-        if type(relu.layer) is nn.ReLU and type(pool.layer) is nn.MaxPool2d and readers == [pool]:
-            relu.kernel, pool.kernel = pool.kernel, relu.kernel
-            relu.layer, pool.layer = pool.layer, relu.layer
-            relu.shape = pool.shape
