@@ -1,11 +1,13 @@
 """`fedloom stage`: what dvc.yaml calls."""
 
 import contextlib
+import gc
 import importlib
 import os
 import shlex
 import subprocess
 import sys
+from types import ModuleType
 
 from fedloom.errors import UserError
 from fedloom.layout import RunFiles
@@ -14,9 +16,19 @@ STUDY_STAGES = ("plan", "download", "preprocess", "report", "track")
 RUN_STAGES = ("partition", "train", "evaluate", "cam")
 
 
+def _load(stage: str) -> ModuleType:
+    """Collecting garbage among the libraries' objects would be two fifths of a stage's start and exit."""
+    gc.disable()
+    try:
+        return importlib.import_module(f"fedloom.pipeline.{stage}")
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def run_stage(stage: str, run: str | None = None, seed: int | None = None) -> None:
     if stage in STUDY_STAGES:
-        importlib.import_module(f"fedloom.pipeline.{stage}").main()
+        _load(stage).main()
         return
     if run is None or seed is None:
         raise UserError(f"the stage {stage} needs a run and a seed")
@@ -25,7 +37,7 @@ def run_stage(stage: str, run: str | None = None, seed: int | None = None) -> No
     files = RunFiles(run, seed)
     files.failure.unlink(missing_ok=True)
     try:
-        importlib.import_module(f"fedloom.pipeline.{stage}").main(files)
+        _load(stage).main(files)
     except Exception as error:
         cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
         with contextlib.suppress(OSError):  # the failure may be a full disk

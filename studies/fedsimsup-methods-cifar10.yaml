@@ -1,0 +1,20 @@
+# The FedSimSup paper's ten methods on CIFAR-10.
+study: fedsimsup-methods-cifar10
+seeds: [0, 1, 2]
+data: {name: cifar10}
+partition: {scheme: dirichlet, clients: 100, alpha: 0.1}
+model: {name: lenet5, norm: batch}
+train: {rounds: 1000, participation: 0.1, epochs: 5, eval_every: 10, train_loss_every: 100, batch_size: 32, lr: 0.1, clip_norm: 10}
+evaluate: {target_accuracy: 0.6}
+
+runs:
+  fedsimsup: {method: {name: fedsimsup}, train: {epochs: 3}, paper: {test_accuracy: 0.892}}
+  local: {method: {name: local}}
+  fedavg: {method: {name: fedavg}}
+  fedprox: {method: {name: fedprox}}
+  perfedavg: {method: {name: perfedavg}}
+  fedrep: {method: {name: fedrep}, train: {epochs: 3}}
+  fedproto: {method: {name: fedproto}}
+  fedpac: {method: {name: fedpac}}
+  pfedfda: {method: {name: pfedfda}}
+  fedas: {method: {name: fedas}}
