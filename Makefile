@@ -12,7 +12,7 @@ test: .venv/installed
 	ruff check .
 	ruff format --check .
 	mypy
-	pytest --numprocesses=2
+	pytest --numprocesses=2 --dist=loadgroup
 
 bench: .venv/installed
 	.venv/bin/python -m pip install --quiet --editable '.[bench]'

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from types import ModuleType
 
+from fedloom import resume_state
 from fedloom.errors import UserError
 from fedloom.layout import RunFiles
 
@@ -26,15 +27,7 @@ def _load(stage: str) -> ModuleType:
         gc.enable()
 
 
-def run_stage(stage: str, run: str | None = None, seed: int | None = None) -> None:
-    if stage in STUDY_STAGES:
-        _load(stage).main()
-        return
-    if run is None or seed is None:
-        raise UserError(f"the stage {stage} needs a run and a seed")
-    if stage == "train" and (launcher := os.environ.pop("FEDLOOM_LAUNCHER", "")):
-        sys.exit(subprocess.call([*shlex.split(launcher), *sys.argv]))
-    files = RunFiles(run, seed)
+def _run_noting_failure(stage: str, files: RunFiles) -> None:
     files.failure.unlink(missing_ok=True)
     try:
         _load(stage).main(files)
@@ -44,5 +37,18 @@ def run_stage(stage: str, run: str | None = None, seed: int | None = None) -> No
             files.failure.parent.mkdir(parents=True, exist_ok=True)
             files.failure.write_text(f"{stage}: {cause}\n", encoding="utf-8")
         if isinstance(error, UserError):
-            raise UserError(f"{run}, seed {seed}: {error}") from error
+            raise UserError(f"{files.run}, seed {files.seed}: {error}") from error
         raise
+
+
+def run_stage(stage: str, run: str | None = None, seed: int | None = None) -> None:
+    if stage == "train" and (launcher := os.environ.pop("FEDLOOM_LAUNCHER", "")):
+        sys.exit(subprocess.call([*shlex.split(launcher), *sys.argv]))
+    if stage in ("evaluate", "track"):
+        resume_state.remove_finished()
+    if stage in STUDY_STAGES:
+        _load(stage).main()
+    elif run is None or seed is None:
+        raise UserError(f"the stage {stage} needs a run and a seed")
+    else:
+        _run_noting_failure(stage, RunFiles(run, seed))

@@ -17,6 +17,7 @@ from fedloom.layout import RunFiles
 from fedloom.plugins import load_object
 from fedloom.provenance import describe_run
 from fedloom.reporting.lightning_logger import LiveLogger
+from fedloom.resume_state import checkpoint_folder
 from fedloom.settings.methods import method_path
 from fedloom.settings.study import RunSettings
 
@@ -38,9 +39,7 @@ def main(files: RunFiles) -> None:
 
     record = describe_run(files, plan, store.info.digest)
     logger = LiveLogger(study["study"], record)
-    checkpoint = TimedCheckpoint(
-        layout.scratch() / "checkpoints" / record["key"], study["checkpoint_seconds"][files.run]
-    )
+    checkpoint = TimedCheckpoint(checkpoint_folder(record["key"]), study["checkpoint_seconds"][files.run])
     trainer = make_trainer(
         settings.compute, [checkpoint, RoundBar(f"{files.run}, seed {files.seed}")], logger
     )
@@ -56,7 +55,7 @@ def main(files: RunFiles) -> None:
                 files.record,
                 record | {"environment": environment, "selected_round": experiment.selected_round},
             )
-            checkpoint.discard()
+            checkpoint.finish()
     except BaseException as error:
         logger.close("FAILED" if isinstance(error, Exception) else "KILLED")
         raise

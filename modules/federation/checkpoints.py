@@ -1,13 +1,12 @@
 """Saves a run's progress by elapsed time, and restores it."""
 
 import json
-import shutil
 import time
 from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint
 
@@ -15,6 +14,7 @@ from fedloom.errors import UserError
 from fedloom.federation.module import FederatedModule, Progress
 from fedloom.federation.state import State
 from fedloom.federation.tensor_files import read_tensors, write_tensors
+from fedloom.resume_state import mark_finished, mark_unfinished, remove_finished
 
 LARGEST_SHARE_OF_TIME = 0.04
 
@@ -54,16 +54,22 @@ class TimedCheckpoint(Checkpoint):
 
     def __init__(self, folder: Path, seconds: float) -> None:
         self.path = folder / "progress.safetensors"
-        self.lock = FileLock(folder.with_suffix(".lock"))
+        self.lock = FileLock(folder / "lock")
         self.seconds = seconds
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         assert isinstance(pl_module, FederatedModule)
         if trainer.is_global_zero:
-            self.lock.acquire()  # an identical experiment in another worker finishes first
+            try:
+                self.lock.acquire(blocking=False)
+            except Timeout:
+                print("Waiting for another process that is training this very run", flush=True)
+                self.lock.acquire()
+            mark_unfinished(self.path.parent)
+            remove_finished()
             if self.path.exists():
                 pl_module.resumed = load_progress(self.path)
-                print(f"Resuming after round {len(pl_module.resumed.history)}")
+                print(f"Resuming after round {len(pl_module.resumed.history)}", flush=True)
         self.due = time.monotonic() + self.seconds
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *args: Any) -> None:
@@ -74,7 +80,6 @@ class TimedCheckpoint(Checkpoint):
             cost = time.monotonic() - started
             self.due = started + (max(self.seconds, cost / LARGEST_SHARE_OF_TIME) if self.seconds else 0)
 
-    def discard(self) -> None:
-        shutil.rmtree(self.path.parent, ignore_errors=True)
-        Path(self.lock.lock_file).unlink(missing_ok=True)
+    def finish(self) -> None:
+        mark_finished(self.path.parent)
         self.lock.release()

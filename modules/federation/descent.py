@@ -157,12 +157,18 @@ class Descent:
         share = (slot < np.repeat(counts, slots)) / np.repeat(counts, slots)
 
         def by_block(values: np.ndarray, device: torch.device = images.device) -> list[Tensor]:
-            pieces = torch.from_numpy(values).to(device).split([block.samples.size for block in blocks])
+            pieces = (
+                torch.from_numpy(values)
+                .to(device, non_blocking=True)
+                .split([block.samples.size for block in blocks])
+            )
             return [
                 piece.unflatten(0, block.samples.shape) for piece, block in zip(pieces, blocks, strict=True)
             ]
 
-        rates = torch.from_numpy(self._rates(blocks).astype(np.float32)[:, None]).to(images.device)
+        rates = torch.from_numpy(self._rates(blocks).astype(np.float32)[:, None]).to(
+            images.device, non_blocking=True
+        )
         columns = (
             by_block(samples),
             by_block(rows, images.pixels.device),

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import torch
 from torch import Tensor, distributed
 
+from fedloom.errors import UserError
 from fedloom.federation.network import Network
 from fedloom.federation.packing import pack
 from fedloom.federation.runtime import Runtime
@@ -48,7 +49,7 @@ class Executor:
         if not all(network.stackable for network in networks):
             self.workers = self.width = 1
         if self.ranks > 1:  # machines may differ, and every rank must deal the clients alike
-            self.workers = self._gathered([self.workers])[0]
+            self.workers = self._gathered(self.workers)[0]
         self.cores = cores
         self._pool = ThreadPoolExecutor(self.workers, thread_name_prefix="clients")
 
@@ -61,20 +62,32 @@ class Executor:
         lanes = [lane for lane in lanes if lane]
         own = [[clients[stack] for stack in lane] for lane in lanes[self.rank :: self.ranks]]
         threads = max(1, self.cores // max(1, len(own)))
-        futures = [self._pool.submit(self._work, job, lane, threads) for lane in own]
+        if self.ranks == 1:
+            return self._run(job, own, threads)
+        outcome: list[Result] | UserError
         try:
+            outcome = self._run(job, own, threads)
+        except UserError as error:  # passed on, so that every rank stops with the real cause
+            outcome = error
+        outcomes = self._gathered(outcome)
+        for outcome in outcomes:
+            if isinstance(outcome, UserError):
+                raise outcome
+        return [outcomes[lane % self.ranks][lane // self.ranks] for lane in range(len(lanes))]
+
+    def _run(
+        self, job: Callable[[list[Tensor]], Result], lanes: list[list[Tensor]], threads: int
+    ) -> list[Result]:
+        try:
+            futures = [self._pool.submit(self._work, job, lane, threads) for lane in lanes]
             wait(futures, return_when=FIRST_EXCEPTION)
             failed = [future for future in futures if future.done() and future.exception()]
-            results = [future.result() for future in failed or futures]
+            return [future.result() for future in failed or futures]
         except BaseException:
             self.runtime.cancelled.set()
             raise
         finally:
             torch.set_num_threads(self.cores)
-        if self.ranks == 1:
-            return results
-        numbered = self._gathered(list(zip(range(self.rank, len(lanes), self.ranks), results, strict=True)))
-        return [result for _, result in sorted(numbered, key=lambda pair: pair[0])]
 
     def _work(self, job: Callable[[list[Tensor]], Result], lane: list[Tensor], threads: int) -> Result:
         # Thread count and current device are both per thread. Asking first makes torch apply its default
@@ -85,10 +98,10 @@ class Executor:
             torch.cuda.set_device(self.runtime.images.device)
         return job(lane)
 
-    def _gathered(self, items: list[Any]) -> list[Any]:
+    def _gathered(self, item: object) -> list[Any]:
         everyone: list[Any] = [None] * self.ranks
-        distributed.all_gather_object(everyone, items)
-        return [item for items in everyone for item in items]
+        distributed.all_gather_object(everyone, item)
+        return everyone
 
     def close(self) -> None:
         self._pool.shutdown()

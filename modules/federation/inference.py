@@ -45,11 +45,13 @@ def sweep(
         ranges = zip(starts[:width], sizes[:width], strict=True)
         slots, counts = padded([start + np.arange(done, min(done + chunk, size)) for start, size in ranges])
         rows = all_rows[slots]
-        inputs = {IMAGES: images.stacked(torch.from_numpy(rows).to(images.pixels.device))}
+        inputs = {IMAGES: images.stacked(torch.from_numpy(rows).to(images.pixels.device, non_blocking=True))}
         narrowed = {name: tensor[:width] for name, tensor in weights.items()}
         values = network.run(route, inputs, Pass(width, narrowed))
         if reduce:
-            values = reduce(torch.from_numpy(images.labels[rows]).to(images.device), *values)
+            values = reduce(
+                torch.from_numpy(images.labels[rows]).to(images.device, non_blocking=True), *values
+            )
         results = results or [value.new_empty(len(all_rows), *value.shape[2:]) for value in values]
         for result, value in zip(results, values, strict=True):
             for member, (first, count) in enumerate(zip(starts[:width] + done, counts, strict=True)):
