@@ -14,8 +14,7 @@ stages:
     deps:
       - plan/download.json
     outs:
-      - data/raw:
-          push: false
+      - data/raw
 
   preprocess:
     cmd: fedloom stage preprocess
@@ -23,7 +22,8 @@ stages:
       - plan/preprocess.json
       - data/raw
     outs:
-      - data/store:
+      - data/store
+      - data/private-images.bin:
           push: false  # ImageNet's terms forbid sharing, and users' own images may be private
 
   partition:

@@ -76,7 +76,8 @@ def main():
             )
             print(
                 f"| {name} | {images.info.name} | {peer} | {speeds[0]:,.0f} | {speeds[1]:,.0f} | "
-                f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) | {ours:.3f}, {theirs:.3f} |",
+                f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}) | "
+                f"{ours:.3f}, {theirs:.3f} |",
                 flush=True,
             )
             unequal += [f"{name} against {peer}"] * (abs(ours - theirs) > LARGEST_ACCURACY_GAP)

@@ -7,7 +7,7 @@ from fedloom import layout
 from fedloom.data.catalogue import DATASETS
 from fedloom.data.location import resolve_source
 from fedloom.data.preprocessing import build_store
-from fedloom.data.store import open_store
+from fedloom.data.store import open_store, set_aside_private_images
 from fedloom.files import read_plan
 from fedloom.settings.data import DataSettings
 
@@ -18,6 +18,7 @@ def main() -> None:
     location = resolve_source(data) or (layout.DOWNLOADS if DATASETS[data.name].pinned else None)
     key = hashlib.sha256(json.dumps(plan, sort_keys=True).encode()).hexdigest()[:16]
     build_store(data, location, layout.STORE, layout.scratch() / "preprocess", key)
+    set_aside_private_images(layout.STORE, private=data.name in ("imagenet64", "folder"))
 
     store = open_store(layout.STORE)
     info = store.info

@@ -15,6 +15,7 @@ from fedloom.files import read_json, require_format, write_json
 
 FORMAT = 1
 IMAGES, ROWS, DESCRIPTION = "images.bin", "rows.safetensors", "store.json"
+PRIVATE_IMAGES = "private-images.bin"  # beside the store, where `dvc push` leaves it out
 NO_OWNER = -1
 _MAP_NORESERVE = 0x4000  # the mmap module names it only from Python 3.13
 
@@ -88,17 +89,31 @@ def _map_privately(path: Path, shape: tuple[int, ...]) -> np.ndarray:
     return np.frombuffer(mapping, np.uint8).reshape(shape).view(np.memmap)
 
 
+def set_aside_private_images(folder: Path, private: bool) -> None:
+    """Public pixels stay in the store, and the private file is then empty.
+
+    DVC has one `push` flag for an output, whatever the dataset, and `dvc pull` fails on an output whose
+    content it cannot find. The store's own empty file supplies that content.
+    """
+    (folder / "empty").touch()
+    if private:
+        (folder / IMAGES).replace(folder.parent / PRIVATE_IMAGES)
+    else:
+        (folder.parent / PRIVATE_IMAGES).write_bytes(b"")
+
+
 def open_store(folder: Path) -> Store:
-    for name in (DESCRIPTION, ROWS, IMAGES):
-        if not (folder / name).is_file():
-            raise UserError(f"{folder / name} not found; run `dvc repro preprocess` or `dvc pull`")
+    pixels = folder / IMAGES if (folder / IMAGES).exists() else folder.parent / PRIVATE_IMAGES
+    for path in (folder / DESCRIPTION, folder / ROWS, pixels):
+        if not path.is_file():
+            raise UserError(f"{path} not found; run `dvc repro preprocess` or `dvc pull`")
     description = read_json(folder / DESCRIPTION)
     require_format(description.pop("format", None), FORMAT, folder / DESCRIPTION)
     owner_names = tuple(description.pop("owners"))
     info = DatasetInfo.from_json(description)
     rows = safetensors.numpy.load_file(folder / ROWS)
     count = len(rows["labels"])
-    if (folder / IMAGES).stat().st_size != count * info.channels * info.size**2:
-        raise UserError(f"{folder / IMAGES} does not hold its {count:,} images; run `dvc repro preprocess`")
-    images = _map_privately(folder / IMAGES, (count, info.channels, info.size, info.size))
+    if pixels.stat().st_size != count * info.channels * info.size**2:
+        raise UserError(f"{pixels} does not hold its {count:,} images; run `dvc repro preprocess`")
+    images = _map_privately(pixels, (count, info.channels, info.size, info.size))
     return Store(info, images, rows["labels"], rows["owners"], owner_names, rows["image_digests"])

@@ -156,7 +156,7 @@ def test_a_second_clone_pulls_results_and_their_mlflow_runs(workspace, installed
     clone = Workspace(tmp_path / "clone", installed[0])
     clone.run("git", "clone", str(workspace.folder), ".")
     clone.run("dvc", "pull")
-    assert clone.repro() <= {"download", "preprocess"}  # the images themselves are never pushed
+    assert clone.repro() == set()
     assert clone.outcome("mine") == workspace.outcome("mine")
     assert len(clone.tracked()) == 2
 
@@ -187,7 +187,7 @@ def test_an_upgrade_reruns_the_stages_whose_code_changed(workspace, installed):
 
 def test_experiments_in_two_queue_workers_reach_the_real_store(workspace):
     for rate in ("1e-06", "0.2"):
-        workspace.run("dvc", "exp", "run", "--queue", "-S", f"train.lr={rate}")
+        workspace.run("dvc", "exp", "run", "--queue", "-S", f"+train.lr={rate}")
     workspace.run("dvc", "queue", "start", "--jobs", "2")
     deadline = time.monotonic() + 300
     while (status := workspace.run("dvc", "queue", "status")).count("Success") < 2:

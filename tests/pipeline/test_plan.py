@@ -67,7 +67,7 @@ def test_changed_data_changes_the_preprocessing_plan(tmp_path):
 
 def test_a_plugins_own_imports_are_followed_and_libraries_are_not(tmp_path, monkeypatch):
     files = {
-        "lab/idea.py": "import torch\nimport helper\nfrom fedloom import load_client_model\nfrom .parts import deep",
+        "lab/idea.py": "import torch, helper\nfrom fedloom import load_client_model\nfrom .parts import deep",
         "lab/parts/deep.py": "def later():\n    from .. import sibling",
         "lab/sibling.py": "",
         "lab/unused.py": "",
@@ -96,7 +96,7 @@ def test_each_stage_reads_only_its_dependencies_and_imports_only_what_is_hashed(
     whole.write_params(SMALL | {"runs": {"main": run}})
     settings = load_study(whole / "params.yaml").runs["main"]
     text = (ROOT / "dvc.yaml").read_text().replace("${item.run}", "main").replace("${item.seed}", "0")
-    # Training takes the study's name and the checkpoint interval from there; the report's plan mirrors params.yaml.
+    # Training takes only the study's name and the checkpoint interval; the report's plan mirrors params.yaml.
     undeclared = {"plan": ["params.yaml"], "train": [str(layout.STUDY_PLAN)], "report": ["params.yaml"]}
     for name, stage in list(YAML(typ="safe").load(text)["stages"].items())[:-1]:
         alone = Workspace(tmp_path / name)

@@ -94,7 +94,8 @@ def test_files_as_people_type_them(load, clean, typed):
         ),
         (
             "runs:",
-            "claims: {c: {statement: s, expect: [{metric: loss_difference, higher: a, lower: lr0.01}]}}\nruns:",
+            "claims: {c: {statement: s, expect: [{metric: loss_difference, higher: a, lower: b}]}}\n"
+            "runs:\n  b:",
             "needs stability.perturb",
         ),
     ],
