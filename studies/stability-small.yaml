@@ -6,7 +6,7 @@ data: {name: cifar10, limit: 6000}
 partition: {scheme: dirichlet, clients: 20, alpha: 0.3}
 model: {name: lenet5, norm: group}
 method: {name: cpfl}
-train: {rounds: 30, participation: 0.2, epochs: 5, batch_size: 32, lr: 0.1, clip_norm: 10}
+train: {rounds: 30, participation: 0.2, epochs: 5, batch_size: 32, lr: 0.1, clip_norm: 10, eval_every: 2}
 stability: {perturb: every_client}
 cam: {images: 4, scored_images: 0}
 
@@ -36,7 +36,7 @@ runs:
   fedavg: {method: {name: fedavg}, evaluate: {bounds: true}}
   local: {method: {name: local}, evaluate: {bounds: true}}
   theorem:  # Theorem 1's conditions. The report says whether the rate is indeed below 1 / L
-    train: {lr: 0.005, lr_schedule: inverse, clip_norm: null}
+    train: {lr: 0.03, lr_schedule: inverse, clip_norm: null}
     stability: {perturb: one_sample}
     evaluate: {bounds: true}
 

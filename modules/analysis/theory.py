@@ -19,7 +19,7 @@ from fedloom.federation.state import State
 from fedloom.methods.base import Method, Setup, label_counts
 from fedloom.randomness import stream
 
-CLIENTS, SAMPLES = 8, 128  # behind each estimate
+CLIENTS, SAMPLES = 5, 64  # behind each estimate
 STABILITY_THEOREMS = ("cpfl", "fedrep", "dpfl", "dfedavg", "fedavg", "local")
 
 
