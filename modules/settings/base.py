@@ -38,6 +38,8 @@ def known_name(value: object, names: Iterable[str], importable: bool = False) ->
     if importable and isinstance(value, str) and IMPORT_PATH.fullmatch(value):
         return value
     by_plain_form = {_plain(name): name for name in names}
+    if value is None:  # not the name `none`: an empty value reads the same, and may mean the default
+        raise ValueError(f"is empty; remove the line, or choose from {', '.join(by_plain_form.values())}")
     if _plain(value) not in by_plain_form:
         raise ValueError(f"unknown name '{value}'; {nearest(value, by_plain_form.values())}")
     return by_plain_form[_plain(value)]

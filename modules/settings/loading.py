@@ -52,7 +52,11 @@ def _read_yaml(path: Path) -> object:
         key = str(error.problem).partition(" with value")[0]
         raise UserError(f"{path}, line {error.problem_mark.line + 1}: {key}; keep only one") from error
     except (YAMLError, RecursionError, ValueError) as error:
-        hint = "\nIndent with spaces, not tabs." if r"'\t'" in str(error) else ""
+        hints = {
+            r"'\t'": "\nIndent with spaces, not tabs.",
+            "\xa0": "\nReplace the no-break spaces with plain ones.",
+        }
+        hint = "".join(advice for mark, advice in hints.items() if mark in str(error))
         raise UserError(f"{path} is not valid YAML: {error}{hint}") from error
 
 

@@ -58,6 +58,7 @@ def test_files_as_people_type_them(load, clean, typed):
         ("train:", "Train:", "Train: unknown key; did you mean train"),
         ("  lr:", "  lr_shedule:", "train.lr_shedule: unknown key; did you mean lr_schedule"),
         ("fedavg", "fedvag", "method.name: unknown name 'fedvag'; did you mean fedavg"),
+        ("runs:", "model: {norm: }\nruns:", "model.norm: is empty; remove the line, or choose from batch"),
         ("0.001", "fast", "train.lr: should be a valid number.*'fast'"),
         ("0.001", "0,001", "train.lr: should be a valid number"),
         ("0.001", ".nan", "train.lr: should be a finite number"),
