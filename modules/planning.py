@@ -5,9 +5,11 @@ from typing import Any
 
 from fedloom import layout
 from fedloom.data.location import source_fingerprint
+from fedloom.errors import UserError
 from fedloom.fingerprints import fingerprint, source_files
 from fedloom.plugins import load_object, model_path
 from fedloom.settings.methods import method_path
+from fedloom.settings.sections import MODELS
 from fedloom.settings.study import RunSettings, Study
 
 
@@ -25,6 +27,22 @@ def stage_code(stage: str, run: RunSettings | None = None) -> dict[str, Path]:
     return files
 
 
+def check_named_code(name: str, run: RunSettings) -> None:
+    """Refuses now what would otherwise stop the run when its turn comes. Only these cases load torch."""
+    for path in named_code(run):
+        if not path.startswith("fedloom."):
+            load_object(path)
+    layers = getattr(run.method, "personal", ())
+    if run.model.name in MODELS and not set(layers) <= {"head", "extractor", "all"}:
+        from fedloom.models.parts import part_of
+
+        model = load_object(model_path(run.model.name))(channels=3, size=32, classes=2, norm=run.model.norm)
+        try:
+            part_of(model, layers)
+        except UserError as error:
+            raise UserError(f"method.personal: {error} (run {name})") from error
+
+
 def plan_study(study: Study) -> dict[Path, dict[str, Any]]:
     """The content of every plan file."""
     codes: dict[tuple[str, ...], str] = {}
@@ -39,9 +57,7 @@ def plan_study(study: Study) -> dict[Path, dict[str, Any]]:
     source = {"source": source_fingerprint(study.data)}
     plans = {layout.stage_plan(stage): plan(stage, data) | source for stage in ("download", "preprocess")}
     for name, run in study.runs.items():
-        for path in named_code(run):
-            if not path.startswith("fedloom."):
-                load_object(path)  # a user's code is refused now if it does not import
+        check_named_code(name, run)
         sections = run.model_dump(mode="json")
         dealt = {"data": {"limit": study.data.limit}, "partition": sections["partition"]}
         plans[layout.stage_plan("partition", name)] = plan("partition", dealt)

@@ -53,3 +53,57 @@ def down_to_one_pixel(channels, size, classes, norm):
 
 def wrong_classes(channels, size, classes, norm):
     return perceptron(channels, size, classes + 1, norm)
+
+
+class InPlaceUnderAnotherName(Functional):
+    def __init__(self, **shape):
+        super().__init__(**shape)
+        self.same, self.relu = nn.Identity(), nn.ReLU(inplace=True)
+
+    def forward(self, images):
+        maps = functional.avg_pool2d(self.conv(images), 2)
+        return self.fc((self.depthwise(self.relu(self.same(maps))) + maps).flatten(1))
+
+
+class OptionalArgument(Functional):
+    def forward(self, images, mask=None):
+        return super().forward(images if mask is None else images * mask)
+
+
+class HeadDeclaredFirst(nn.Module):
+    def __init__(self, channels, size, classes, norm):
+        super().__init__()
+        self.classifier = nn.Linear(8, classes)
+        self.body = nn.Sequential(
+            nn.Conv2d(channels, 2, size), nn.BatchNorm2d(2), nn.Flatten(), nn.Linear(2, 8)
+        )
+
+    def forward(self, images):
+        return self.classifier(self.body(images))
+
+
+class FrozenStatistics(HeadDeclaredFirst):
+    def train(self, mode=True):
+        super().train(mode)
+        self.body[1].eval()
+        return self
+
+
+class FrozenStatisticsUnstackable(FrozenStatistics):
+    def forward(self, images):
+        return super().forward(images.sin())
+
+
+class DeepHead(HeadDeclaredFirst):
+    def __init__(self, **shape):
+        super().__init__(**shape)
+        self.head = nn.Sequential(nn.Linear(8, 8), nn.ReLU(), self._modules.pop("classifier"))
+
+    def forward(self, images):
+        return self.head(self.body(images))
+
+
+def flat_dropout(channels, size, classes, norm):
+    return nn.Sequential(
+        nn.Flatten(), nn.Linear(channels * size**2, 16), nn.Dropout(0.5), nn.Linear(16, classes)
+    )

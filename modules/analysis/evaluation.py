@@ -132,7 +132,7 @@ def evaluate(run: TrainedRun, history: Sequence[Row], target: float) -> tuple[Ro
     figures["majority_accuracy_by_client"] = float(np.mean([accuracy([own]) for own in guesses[:members]]))
     figures["never_sampled_clients"] = run.models.rounds_joined[:members].count(0)
     if "fallbacks" in figures:
-        figures["fallbacks"] = round(sum(row["fallbacks"] for row in history))
+        figures["fallbacks"] = round(sum(row.get("fallbacks", 0) for row in history))
     if run.settings.stability.perturb != "none":
         figures |= twin_figures(run, test[:members])
     if before:

@@ -142,13 +142,12 @@ def bound_report(run: TrainedRun, figures: dict[str, float]) -> dict[str, Any]:
     counts = label_counts(run.store.labels, run.partition.train, len(saved.data.classes))
     method: Method = saved.method_class(Setup(settings, saved.data, saved.seed, counts, run.partition.unseen))
     graph_lambda = figures.get("graph_lambda")
+    plan, personal = training_plan(run, method), method.personal
     if graph_lambda == 1:  # Theorem 2 needs a connected graph; without one, every weight is personal
-        method.personal, method.shared = method.whole, ()
-    points = local_estimates(run, method, set(method.personal))
-    c, plan = combine(points), training_plan(run, method)
-    if graph_lambda == 1:
-        main = training_plan(run, saved.method_class(method.setup))
-        plan = dataclasses.replace(plan, K_v=max(main.K_u, main.K_v), mu_v=max(main.mu_u, main.mu_v))
+        steps, rate = max(plan.K_u, plan.K_v), max(plan.mu_u, plan.mu_v)
+        plan, personal = dataclasses.replace(plan, K_u=0, mu_u=0, K_v=steps, mu_v=rate), method.whole
+    points = local_estimates(run, method, set(personal))
+    c = combine(points)
     absent = [name for name in ("u", "v") if not len(getattr(points[0][0], f"gradient_{name}"))]
     shown = {name: value for name, value in vars(c).items() if not set(name.partition("_")[2]) & set(absent)}
     results = []

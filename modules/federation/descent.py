@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fedloom.errors import UserError
 from fedloom.federation.batching import Block, batch_count, counted_blocks, epoch_blocks
 from fedloom.federation.features import Features
 from fedloom.federation.inference import sweep
@@ -45,7 +46,7 @@ class Descent:
         self.clients, self.phase = clients, phase
         self.runtime, self.network = clients.runtime, clients.network
         part = frozenset(phase.part).intersection(self.network.tensors)
-        self.trained = frozenset() if phase.probe else part
+        self.trained = frozenset() if phase.probe else part - self.network.frozen_statistics
         self.names = [name for name in self.network.parameters if name in part]
         self.weights = {name: clients.weights[name] for name in self.network.tensors}
         self.starts = np.cumsum(clients.sizes) - clients.sizes
@@ -98,7 +99,13 @@ class Descent:
             run = Pass(width, weights, self.trained, feed.share if feed.padded else None, seed)
             logits, features = self.network.run(self.route, values, run)
         batch = Batch(logits.float(), features.float(), feed.labels, feed.share, weights)
-        self.runtime.backward((self.phase.loss(batch) * feed.share).sum())
+        losses = self.phase.loss(batch)
+        if losses.shape != feed.share.shape:  # a mean would take in other clients' samples, and padding
+            raise UserError(
+                f"a phase's loss must have a value for each sample, shape [clients, samples] = "
+                f"{list(feed.share.shape)}, and has {list(losses.shape)}; do not average it"
+            )
+        self.runtime.backward((losses * feed.share).sum())
         if self.phase.record_features:
             self.seen.append((feed, batch.features.detach()))
         assert parameters.grad is not None
@@ -140,7 +147,7 @@ class Descent:
     def _rates(self, blocks: list[Block]) -> np.ndarray:
         phase = self.phase
         index = np.concatenate([block.index for block in blocks]) // phase.batches_per_step
-        if not phase.scheduled:
+        if not phase.scheduled or self.clients.purpose != "training":
             return np.full(len(index), phase.lr)
         members = np.concatenate([np.arange(len(block.index)) for block in blocks])
         steps = phase.epochs * batch_count(self.clients.sizes, phase.batch_size)[members]

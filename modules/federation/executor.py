@@ -39,9 +39,12 @@ class Executor:
         self.rank, self.ranks = 0, 1
         if distributed.is_initialized():
             self.rank, self.ranks = distributed.get_rank(), distributed.get_world_size()
-        # torch's thread count follows the cores that this process may use, and OMP_NUM_THREADS.
-        cores = torch.get_num_threads()
-        self.workers = compute.workers or (cores if device.type == "cpu" else 1)
+        # torch's count follows the cores that this process may use, and OMP_NUM_THREADS. A set number of
+        # workers replaces it everywhere, since the threads of one operation also change its last bits.
+        self._default_threads = torch.get_num_threads()
+        self.cores = compute.workers or self._default_threads
+        self.workers = compute.workers or (self.cores if device.type == "cpu" else 1)
+        torch.set_num_threads(self.cores)
         floats = max(stack_floats(network, runtime.train.batch_size) for network in networks)
         self.width = compute.stack or max(
             1, min(WIDEST[device.type], int(STACK_FLOATS[device.type] / floats))
@@ -50,7 +53,6 @@ class Executor:
             self.workers = self.width = 1
         if self.ranks > 1:  # machines may differ, and every rank must deal the clients alike
             self.workers = self._gathered(self.workers)[0]
-        self.cores = cores
         self._pool = ThreadPoolExecutor(self.workers, thread_name_prefix="clients")
 
     def map(
@@ -105,3 +107,4 @@ class Executor:
 
     def close(self) -> None:
         self._pool.shutdown()
+        torch.set_num_threads(self._default_threads)

@@ -75,6 +75,7 @@ class Experiment:
         seconds = {"train_seconds": trained - started, "eval_seconds": time.perf_counter() - trained}
         self.history.append({"round": number, **seconds, **logs[0], **measures})
         if train.select_round == "validation" and measures and self.selected_round == number:
+            self.best.clear()  # first, so that two copies are never held
             self.best = {name: federation.state.copy() for name, federation in self.federations.items()}
         return self.history[-1]
 
@@ -92,7 +93,7 @@ class Experiment:
         )
         for name, other in self.method.other_models(main.state).items():
             row[f"test_accuracy_{name}"] = score(executor, other, test).accuracy
-        row |= self.method.measure(main.state)
+        row |= {name: float(value) for name, value in self.method.measure(main.state).items()}
         if "twin" in self.federations:
             twin = self.federations["twin"].client_models(executor, number)
             parameters = dict.fromkeys(name for network in self.networks for name in network.parameters)

@@ -16,6 +16,7 @@ from torch.nn import functional
 from fedloom.federation.layers import Kernel, Pass, batch_shares, update_running_statistics
 
 LANES = 16
+Norm = nn.BatchNorm2d | nn.GroupNorm
 
 
 def _pairs(values: Tensor, of_rows: bool) -> tuple[Tensor, ...]:
@@ -86,7 +87,7 @@ def can_fuse(
 
 class FirstBlock:
     def __init__(
-        self, convolution: nn.Conv2d, norm: nn.Module | None, names: Sequence[str], unfused: Sequence[Kernel]
+        self, convolution: nn.Conv2d, norm: Norm | None, names: Sequence[str], unfused: Sequence[Kernel]
     ) -> None:
         self.convolution, self.norm, self.unfused = convolution, norm, unfused
         self.convolution_name, self.norm_name = names[0], names[1]
@@ -107,41 +108,46 @@ class FirstBlock:
         filters = run.weights[f"{self.convolution_name}.weight"].reshape(-1, len(self.placement))
         channels = len(filters)
         bias = run.weights.get(f"{self.convolution_name}.bias", filters.new_zeros(channels)).flatten()
-        if self.norm is not None:
-            gain = run.weights[f"{self.norm_name}.weight"].flatten()
-            sign = torch.ones(channels).copysign_(gain.detach())
-            filters = filters * sign[:, None]
+        if self.norm is None:
+            (pooled,) = self._pooled(run, images, filters, with_sums=False)
+            pooled = pooled + bias.repeat(pooled.shape[2] // channels)
+        else:
+            pooled = self._pooled_and_normalised(self.norm, run, images, filters, bias)
+        return pooled.unflatten(2, (-1, channels)).permute(0, 3, 1, 2)
+
+    def _pooled(self, run: Pass, images: Tensor, filters: Tensor, with_sums: bool) -> tuple[Tensor, ...]:
         folded = (filters @ self.placement).view(-1, *self.filter_shape).permute(0, 3, 1, 2)
         maps = functional.conv2d(
             images, folded, None, (self.height, 2), self.convolution.padding, 1, run.width
         )
-        count, _, height, columns = maps.shape
-        rows = maps.permute(0, 2, 3, 1).reshape(count, height, -1).float()
-        running = f"{self.norm_name}.running_mean"
-        measured = isinstance(self.norm, nn.GroupNorm) or running in run.trained
-        pooled, *sums = PooledRows.apply(rows, self.height == 1, measured)
+        return PooledRows.apply(maps.permute(0, 2, 3, 1).flatten(2).float(), self.height == 1, with_sums)
 
-        if self.norm is None:
-            pooled = pooled + bias.repeat(columns)
-        else:
-            if measured:
-                values = height * columns * self.height * 2
-                first, second = (
-                    total.view(count, columns, channels, -1).sum(1).sum(2) / values for total in sums
-                )
-                mean, variance = self._statistics(
-                    run, torch.addcmul(bias, first, sign), second - first.square(), values
-                )
-            else:
-                mean, variance = (
-                    run.weights[f"{self.norm_name}.running_{key}"].view(1, -1) for key in ("mean", "var")
-                )
-            scale = gain * (variance + self.norm.eps).rsqrt()
-            shift = torch.addcmul(run.weights[f"{self.norm_name}.bias"].flatten(), scale, bias - mean)
-            pooled = torch.addcmul(
-                shift.repeat(1, columns)[:, None], pooled, (scale * sign).repeat(1, columns)[:, None]
+    def _pooled_and_normalised(
+        self, norm: Norm, run: Pass, images: Tensor, filters: Tensor, bias: Tensor
+    ) -> Tensor:
+        def own(key: str) -> Tensor:
+            return run.weights[f"{self.norm_name}.{key}"].flatten()
+
+        gain, channels = own("weight"), len(filters)
+        sign = torch.ones(channels).copysign_(gain.detach())
+        measured = isinstance(norm, nn.GroupNorm) or f"{self.norm_name}.running_mean" in run.trained
+        pooled, *sums = self._pooled(run, images, filters * sign[:, None], measured)
+        count, height, columns = len(pooled), pooled.shape[1], pooled.shape[2] // channels
+        if measured:
+            values = 4 * height * columns
+            first, second = (
+                total.view(count, columns, channels, -1).sum(1).sum(2) / values for total in sums
             )
-        return pooled.unflatten(2, (columns, channels)).permute(0, 3, 1, 2)
+            mean, variance = self._statistics(
+                run, torch.addcmul(bias, first, sign), second - first.square(), values
+            )
+        else:
+            mean, variance = own("running_mean")[None], own("running_var")[None]
+        scale = gain * (variance + norm.eps).rsqrt()
+        shift = torch.addcmul(own("bias"), scale, bias - mean)
+        return torch.addcmul(
+            shift.repeat(1, columns)[:, None], pooled, (scale * sign).repeat(1, columns)[:, None]
+        )
 
     def _statistics(self, run: Pass, means: Tensor, variances: Tensor, values: int) -> tuple[Tensor, Tensor]:
         """The normalisation's mean and variance, from each sample's [samples, channels]."""
@@ -154,7 +160,7 @@ class FirstBlock:
             variance = (variances + (means - mean).square()).mean(2, keepdim=True).expand_as(means)
             return mean.flatten(1), variance.flatten(1)
         assert isinstance(self.norm, nn.BatchNorm2d)
-        share = batch_shares(run, *means.shape, means.device)
+        share = batch_shares(run, len(means), means.shape[1], means.device)
         mean = (means * share).sum(0)
         variance = ((variances + (means - mean).square()) * share).sum(0)
         update_running_statistics(self.norm, self.norm_name, run, mean, variance, values / share[0])

@@ -22,9 +22,9 @@ def state_bytes(experiment: Experiment) -> int:
     federations = len(experiment.methods)
     kept = federations * (2 if method.train.select_round == "validation" else 1)
     in_a_round = personal * len(method.sample(1)) // len(method.sizes)
-    in_evaluation = (
-        federations * 2 * (personal + shared * method.members * method.fine_tunes) * method.personalizes
-    )
+    adapted = method.part("head") if method.personalizes_only_head else method.whole
+    adapted_bytes = method.personalizes * method.members * size_in_bytes(method.initial[n] for n in adapted)
+    in_evaluation = (federations + 1) * adapted_bytes
     return kept * (personal + shared) + max(in_a_round, in_evaluation)
 
 

@@ -33,10 +33,26 @@ class Network:
         self.operations, self.logits, self.features = traced.operations, traced.logits, traced.features
         self.activations = math.prod(image_shape) + sum(math.prod(step.shape) for step in self.operations)
         self.describe(model)
+        self._require_same_logits(model, image_shape)
+
+    @torch.no_grad()
+    def _require_same_logits(self, model: nn.Module, image_shape: tuple[int, int, int]) -> None:
+        """A trace does not show everything, such as a value that is changed in place under another name."""
+        images = torch.randn(2, *image_shape, generator=torch.Generator().manual_seed(0))
+        weights = {name: tensor.expand(2, *tensor.shape) for name, tensor in self.tensors.items()}
+        stacked = images.view(1, -1, *image_shape[1:]).contiguous(memory_format=torch.channels_last)
+        (logits,) = self.run(self.route([self.logits]), {IMAGES: stacked}, Pass(2, weights))
+        expected = model.eval()(images)
+        if (logits[:, 0] - expected).abs().max() > 1e-3 * expected.abs().max():
+            raise NotStackableError("its traced form computes something else")
 
     def describe(self, model: nn.Module) -> None:
         self.tensors = tensors_of(model)
         self.parameters = [name for name, tensor in model.named_parameters() if tensor.requires_grad]
+        # Layers that the model's own `train` leaves in evaluation mode, as with a pretrained backbone.
+        self.frozen_layers = {name for name, layer in model.train().named_modules() if not layer.training}
+        buffers = (name for name, _ in model.eval().named_buffers())
+        self.frozen_statistics = {name for name in buffers if name.rpartition(".")[0] in self.frozen_layers}
 
     def route(self, outputs: Iterable[str], known: Collection[str] = ()) -> Route:
         wanted = tuple(outputs)
@@ -101,15 +117,16 @@ class OrdinaryNetwork(Network):
         return [(logits if name == self.logits else self._features)[None] for name in route.outputs]
 
     def _set_modes(self, trained: frozenset[str], device: torch.device) -> None:
-        """A layer without weights, such as dropout, takes the mode of the module that holds it."""
+        """A layer without weights, such as dropout, belongs with the weights before it in its module."""
         if trained == self._trained:
             return
         self._trained = trained
-        self.model.to(device).train(bool(trained))
+        self.model.to(device)
+        training = bool(trained)
         for name, layer in self.model.named_modules():
-            own = [tensor for tensor in self.tensors if is_within(tensor, name)]
-            if own:
-                layer.train(not trained.isdisjoint(own))
+            if own := [tensor for tensor in self.tensors if not name or is_within(tensor, name)]:
+                training = not trained.isdisjoint(own)
+            layer.training = training and name not in self.frozen_layers
 
 
 def prepare(model: nn.Module, image_shape: tuple[int, int, int]) -> Network:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from torch import nn
 
-from fedloom.federation.first_block import FirstBlock, can_fuse
+from fedloom.federation.first_block import FirstBlock, Norm, can_fuse
 from fedloom.federation.layers import Kernel
 
 IMAGES = "<images>"
@@ -55,6 +55,7 @@ def _fuse_first_block(operations: list[Operation], first: Operation) -> None:
         first.layer, norm, pool.layer, first.shape[1:]
     ):
         assert isinstance(first.layer, nn.Conv2d)
+        assert norm is None or isinstance(norm, Norm)
         pool.kernel = FirstBlock(
             first.layer, norm, [step.name for step in chain], [step.kernel for step in chain]
         )

@@ -59,14 +59,14 @@ class Phase:
     lr: float
     batch_size: int
     steps: int | None = None  # in place of epochs
-    scheduled: bool = True  # whether train.lr_schedule applies
+    scheduled: bool = True  # whether train.lr_schedule applies; it never does outside training
     momentum: float = 0.0
     weight_decay: float = 0.0
     clip_norm: float | None = None
     augment: bool = False
     loss: Callable[[Batch], Tensor] = cross_entropy  # [clients, samples]
     pull: float = 0.0  # adds pull / 2 times the squared distance from `anchor` to the loss
-    anchor: Weights = field(default_factory=dict)
+    anchor: Weights = field(default_factory=dict)  # one for all, or a row for each client
     direction: Callable[[Tensor, Gradient], Tensor] = plain_gradient
     batches_per_step: int = 1  # how many `direction` reads; needs `steps`
     record_features: bool = False

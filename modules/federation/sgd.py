@@ -20,7 +20,8 @@ class StackedSGD:
         self.parameters = torch.cat([weights[name].reshape(len(weights[name]), -1) for name in names], dim=1)
         self.velocity = torch.zeros_like(self.parameters) if phase.momentum else None
         if phase.pull:
-            self.anchor = torch.cat([phase.anchor[name].flatten() for name in names])
+            anchors = [phase.anchor[name].expand_as(weights[name]) for name in names]
+            self.anchor = torch.cat([rows.reshape(len(rows), -1) for rows in anchors], dim=1)
 
     def named(self, parameters: Tensor) -> Weights:
         columns = parameters.split_with_sizes(self.counts, dim=1)
@@ -34,7 +35,7 @@ class StackedSGD:
         phase, width = self.phase, len(gradient)
         parameters = self.parameters[:width]
         if phase.pull:
-            gradient.add_(parameters - self.anchor, alpha=phase.pull)
+            gradient.add_(parameters - self.anchor[:width], alpha=phase.pull)
         if phase.clip_norm is not None:
             norms = torch.linalg.vector_norm(gradient, dim=1, keepdim=True)
             shrink = (phase.clip_norm / (norms + 1e-6)).clamp_(max=1.0)

@@ -48,12 +48,18 @@ class Federation:
                 before = dict(clients.weights)
                 upload = self.method.local_update(clients)
                 changed = [rows for name, rows in clients.weights.items() if rows is not before.get(name)]
-                _require_finite(clients, [*changed, *upload.listed.values(), upload.weight])
+                checked = set(map(id, changed))
+                sent = [
+                    rows for rows in (upload.averaged | upload.listed).values() if id(rows) not in checked
+                ]
+                _require_finite(clients, [*changed, *sent, upload.weight])
                 inbox.add(ids, upload)
                 kept.append(detached_rows(ids, clients.select(self.state.personal)))
             return inbox, kept
 
         sampled = self.method.sample(number)
+        if not len(sampled):
+            return {"bytes_sent": 0, "busiest_node_bytes": 0}
         inbox = Inbox()
         for part, kept in executor.map(sampled, self._sizes(sampled), work):
             inbox.merge(part)
@@ -62,7 +68,8 @@ class Federation:
         finished = inbox.as_round(number)
         traffic = self.method.traffic(self.state, finished)
         self.method.exchange(self.state, finished)
-        return {"bytes_sent": traffic.total, "busiest_node_bytes": traffic.busiest_node, **finished.log}
+        logged = {name: float(value) for name, value in finished.log.items()}
+        return {"bytes_sent": int(traffic.total), "busiest_node_bytes": int(traffic.busiest_node), **logged}
 
     def client_models(self, executor: Executor, number: int) -> State:
         """The models that the members would use after this round. The state is left as it is."""

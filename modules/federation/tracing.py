@@ -36,6 +36,8 @@ def trace(model: nn.Module, image_shape: tuple[int, int, int]) -> Trace:
             raise NotStackableError("it computes differently in training")
     except Exception as error:  # tracing runs the user's code on stand-ins, which can fail in any way
         raise NotStackableError(str(error)) from error
+    if len(traced.graph.find_nodes(op="placeholder")) != 1:
+        raise NotStackableError("its forward pass takes more than the images")
     if any(layer._forward_hooks or layer._forward_pre_hooks for layer in model.modules()):
         raise NotStackableError("it has forward hooks")
     if len(dict(model.named_parameters(remove_duplicate=False))) > len(dict(model.named_parameters())):

@@ -38,7 +38,7 @@ def label_counts(labels: np.ndarray, samples: Sequence[np.ndarray], classes: int
 
 
 class Method:
-    fine_tunes = False  # whether `personalize` gives each client a whole model, for the memory estimate
+    personalizes_only_head = False  # of `personalize`, for the estimate of memory
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -97,7 +97,8 @@ class Method:
         state.shared.update(finished.mean)
 
     def traffic(self, state: State, finished: Round) -> Traffic:
-        total = finished.upload_bytes + len(finished.clients) * size_in_bytes(state.shared.values())
+        sent = (tensor for name, tensor in state.shared.items() if not name.startswith("server."))
+        total = finished.upload_bytes + len(finished.clients) * size_in_bytes(sent)
         return Traffic(total, busiest_node=total)
 
     # The model that a client uses

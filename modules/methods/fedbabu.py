@@ -8,8 +8,6 @@ from fedloom.models.parts import Part
 
 
 class FedBABU(Method):
-    fine_tunes = True
-
     def personal_part(self) -> Part:
         return self.part("head")
 
@@ -17,5 +15,5 @@ class FedBABU(Method):
         return [self.phase(self.shared)]
 
     def personalize(self, clients: Clients) -> Weights:
-        clients.train(self.phase(self.whole, epochs=self.settings.finetune_epochs, scheduled=False))
+        clients.train(self.phase(self.whole, epochs=self.settings.finetune_epochs))
         return clients.select(self.whole)

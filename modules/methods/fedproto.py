@@ -30,6 +30,8 @@ class NegativeSquaredDistance(nn.Module):
 
 
 class FedProto(Method):
+    personalizes_only_head = True
+
     def personal_part(self) -> Part:
         return self.whole
 
@@ -69,7 +71,7 @@ class FedProto(Method):
 
     @classmethod
     def finish_model(cls, model: nn.Module, weights: Weights) -> nn.Module:
-        if weights["has_trained"]:
+        if weights.get("has_trained", False):
             head = head_name(model)
             model.set_submodule(head, NegativeSquaredDistance(model.get_submodule(head)))
         return model

@@ -9,8 +9,6 @@ from fedloom.methods.base import Method
 
 
 class PerFedAvg(Method):
-    fine_tunes = True
-
     def meta_gradient(self, parameters: Tensor, gradient: Gradient) -> Tensor:
         alpha, delta = self.settings.inner_lr, self.settings.delta
         outer = gradient(parameters - alpha * gradient(parameters, 0), 1)
@@ -28,5 +26,5 @@ class PerFedAvg(Method):
 
     def personalize(self, clients: Clients) -> Weights:
         lr = self.train.lr if self.settings.finetune_lr is None else self.settings.finetune_lr
-        clients.train(self.phase(self.whole, epochs=self.settings.finetune_epochs, lr=lr, scheduled=False))
+        clients.train(self.phase(self.whole, epochs=self.settings.finetune_epochs, lr=lr))
         return clients.select(self.whole)

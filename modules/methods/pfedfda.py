@@ -19,6 +19,8 @@ from fedloom.randomness import stream
 
 
 class PFedFDA(Method):
+    personalizes_only_head = True
+
     def personal_part(self) -> Part:
         return head_tensors(self.models[0], "pfedfda")
 

@@ -24,11 +24,18 @@ def build_model(name: str, norm: str, data: DatasetInfo) -> nn.Module:
     if not isinstance(model, nn.Module):
         raise UserError(f"model {name} must return a torch.nn.Module, not {type(model).__name__}")
     images = torch.zeros(2, data.channels, data.size, data.size)
+    called: list[nn.Module] = []
+    linear = [layer for layer in model.modules() if isinstance(layer, nn.Linear)]
+    hooks = [layer.register_forward_pre_hook(lambda layer, _: called.append(layer)) for layer in linear]
     try:
         with torch.no_grad():
             shape = getattr(model.eval()(images), "shape", None)
     except RuntimeError as error:
         raise UserError(f"model {name} fails on images of shape {list(images.shape)}: {error}") from error
+    for hook in hooks:
+        hook.remove()
+    if called:
+        vars(called[-1])["runs_last"] = True
     if shape != (2, classes):
         raise UserError(f"model {name} must return logits of shape [images, {classes}], but returns {shape}")
     if any(getattr(layer, "momentum", 0) is None for layer in model.modules()):

@@ -17,11 +17,11 @@ def tensors_of(model: nn.Module) -> dict[str, Tensor]:
 
 
 def head_name(model: nn.Module) -> str:
-    """The submodule called `head` if it is linear, else the last linear layer."""
-    linear = [name for name, layer in model.named_modules() if isinstance(layer, nn.Linear)]
+    """The linear layer that runs last, which `build_model` has marked."""
+    linear = {name: layer for name, layer in model.named_modules() if isinstance(layer, nn.Linear)}
     if not linear:
         raise UserError("model.name: the model needs an nn.Linear layer to serve as its head")
-    return "head" if "head" in linear else linear[-1]
+    return next((name for name, layer in linear.items() if hasattr(layer, "runs_last")), list(linear)[-1])
 
 
 def is_within(name: str, layer: str) -> bool:
@@ -30,7 +30,7 @@ def is_within(name: str, layer: str) -> bool:
 
 def part_of(model: nn.Module, layers: Iterable[str]) -> Part:
     names = list(tensors_of(model))
-    head = head_name(model)
+    head = "head" if any(is_within(name, "head") for name in names) else head_name(model)
     norms = [name for name, layer in model.named_modules() if isinstance(layer, NORM_LAYERS)]
     aliases = {
         "all": names,
@@ -44,7 +44,7 @@ def part_of(model: nn.Module, layers: Iterable[str]) -> Part:
         if not found:
             known = dict.fromkeys([*aliases, *(name.rpartition(".")[0] or name for name in names)])
             raise UserError(
-                f"method.personal: the model has no weights in '{layer}'; it has {', '.join(known)}"
+                f"the model has no weights in '{layer}' to keep personal; it has {', '.join(known)}"
             )
         chosen.update(found)
     return tuple(name for name in names if name in chosen)

@@ -1,24 +1,17 @@
 """Reads the result folders of a study, and keeps only what its present settings produced."""
 
-import csv
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from fedloom import provenance
 from fedloom.errors import UserError
 from fedloom.files import read_json, require_format
+from fedloom.history import read_rows
 from fedloom.layout import RunFiles
 from fedloom.reporting.store import flatten
 from fedloom.settings.study import Study
-
-RESULT_FORMAT = 1
-
-
-def read_numbers(path: Path) -> list[dict[str, float]]:
-    """The rows of a numeric CSV file, without their empty cells."""
-    with path.open(encoding="utf-8", newline="") as file:
-        return [{name: float(cell) for name, cell in row.items() if cell} for row in csv.DictReader(file)]
 
 
 @dataclass
@@ -37,11 +30,11 @@ class Result:
 
     @cached_property
     def history(self) -> list[dict[str, float]]:
-        return read_numbers(self.files.history)
+        return read_rows(self.files.history)
 
     @cached_property
     def trained_clients(self) -> list[dict[str, float]]:
-        return [client for client in read_numbers(self.files.clients) if not client["unseen"]]
+        return [client for client in read_rows(self.files.clients) if not client["unseen"]]
 
     def curve(self, measure: str) -> dict[float, float]:
         """Round to value, for the rounds that measured it."""
@@ -140,7 +133,7 @@ def _require_settings(found: dict[str, Any], wanted: dict[str, Any], stage: str)
 
 def _read_record(files: RunFiles, settings: dict[str, Any]) -> dict[str, Any]:
     record = _read_json(files.record, "training")
-    require_format(record.get("format"), RESULT_FORMAT, files.record)
+    require_format(record.get("format"), provenance.FORMAT, files.record)
     _require(files.history, "training")
     _require_settings(record["settings"], settings, "training")
     return record

@@ -158,7 +158,7 @@ def detail_tables(rows: list[SummaryRow]) -> list[Table]:
         ("Busiest node, a round", _plain("busiest_node_bytes_mean", size)),
         ("Lambda", _plain("graph_lambda_mean")),
         ("Spectral gap", _plain("spectral_gap_mean")),
-        ("Kappa", _plain("kappa_mean")),
+        ("Kappa at p = 0.5", _plain("kappa_mean")),
         ("Consensus distance", _spread("consensus_distance")),
     ]
     tables = [

@@ -52,11 +52,8 @@ def _read_yaml(path: Path) -> object:
         key = str(error.problem).partition(" with value")[0]
         raise UserError(f"{path}, line {error.problem_mark.line + 1}: {key}; keep only one") from error
     except (YAMLError, RecursionError, ValueError) as error:
-        hints = {
-            r"'\t'": "\nIndent with spaces, not tabs.",
-            "\xa0": "\nReplace the no-break spaces with plain ones.",
-        }
-        hint = "".join(advice for mark, advice in hints.items() if mark in str(error))
+        hints = {b"\t": "\nIndent with spaces, not tabs.", "\xa0".encode(): "\nReplace its no-break spaces."}
+        hint = "".join(advice for mark, advice in hints.items() if mark in path.read_bytes())
         raise UserError(f"{path} is not valid YAML: {error}{hint}") from error
 
 

@@ -86,7 +86,7 @@ class ComputeSettings(Section):
         60.0, description="Time between checkpoints, stretched if writing them would take over 4% of it"
     )
     workers: Annotated[int, Field(ge=1, le=1024)] | None = Field(
-        None, description="Threads that train clients. Null: one a core, or one a GPU"
+        None, description="Threads of a process. Null: one a core, or one a GPU"
     )
     stack: PositiveCount | None = Field(
         None, description="Most clients in one kernel. Null: chosen from the model's size. 1: one at a time"
