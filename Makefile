@@ -16,7 +16,7 @@ test: .venv/installed
 
 bench: .venv/installed
 	.venv/bin/python -m pip install --quiet --editable '.[bench]'
-	.venv/bin/python -m benchmarks.throughput
+	.venv/bin/python -m benchmarks.throughput $(if $(wildcard data/store),--store data/store) $(ARGS)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

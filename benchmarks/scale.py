@@ -1,4 +1,4 @@
-"""FedSimSup at FEMNIST's size and at a tenth of it: time, peak memory, and the share outside local training.
+"""Time and memory with many clients: FEMNIST's size, a tenth of it, and 500 clients of ResNet-18.
 
 python -m benchmarks.scale
 """
@@ -13,13 +13,25 @@ import torch
 from benchmarks.workloads import Workload, load_images, make_experiment
 from fedloom.federation.allocator import keep_freed_memory
 
-ROUNDS = 6
+FEMNIST = {
+    "shape": (1, 32),
+    "classes": 62,
+    "alpha": None,
+    "norm": "batch",
+    "participation": 0.01,
+    "epochs": 3,
+}
+CASES = [
+    Workload("fedsimsup", clients=360, images=80_000, **FEMNIST),
+    Workload("fedsimsup", clients=3597, images=800_000, **FEMNIST),
+    Workload(
+        "fedrep", "resnet18", "group", 500, participation=0.01, epochs=1, images=5000, lr=0.01, rounds=3
+    ),
+]
 
 
-def measure(clients, images):
+def measure(workload):
     keep_freed_memory()
-    shape = {"shape": (1, 32), "classes": 62, "alpha": None, "norm": "batch", "rounds": ROUNDS}
-    workload = Workload("fedsimsup", clients=clients, images=images, participation=0.01, epochs=3, **shape)
     experiment = make_experiment(workload, load_images(workload, None), 0)
     experiment.start(torch.device("cpu"))
     experiment.advance()
@@ -33,25 +45,24 @@ def measure(clients, images):
 
     experiment.executor.map = timed
     seconds, resident = 0.0, []
-    for _ in range(ROUNDS):
+    for _ in range(workload.rounds):
         seconds += experiment.advance()["train_seconds"]
         resident.append(psutil.Process().memory_info().rss / 1e9)
     outside = 1 - sum(local) / seconds
-    experiment.measure(ROUNDS, with_train_loss=False)
+    experiment.measure(workload.rounds, with_train_loss=False)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(
-        f"| {clients:,} | {images:,} | {seconds / ROUNDS:.2f} | {outside:.0%} | {local[-1]:.2f} | "
+        f"| {workload.method}, {workload.model} | {workload.clients:,} | {workload.images:,} | "
+        f"{seconds / workload.rounds:.2f} | {outside:.0%} | {local[-1]:.2f} | "
         f"{peak:.2f} | {resident[-1] - resident[0]:+.2f} |",
         flush=True,
     )
 
 
 if __name__ == "__main__":
-    print(
-        "| Clients | Images | Seconds a round | Outside training | Seconds to score | Peak GB | Growth, GB |"
-    )
-    print("|---|---|---|---|---|---|---|", flush=True)
-    for size in ((360, 80_000), (3597, 800_000)):
-        process = multiprocessing.get_context("spawn").Process(target=measure, args=size)
+    print("| Run | Clients | Images | Seconds a round | Outside training | Scoring, s | Peak GB | Growth |")
+    print("|---|---|---|---|---|---|---|---|", flush=True)
+    for case in CASES:
+        process = multiprocessing.get_context("spawn").Process(target=measure, args=(case,))
         process.start()
         process.join()

@@ -9,12 +9,14 @@ from PIL import Image
 
 from fedloom import layout
 from fedloom.data.catalogue import DATASETS, PinnedFile
+from fedloom.data.preprocessing import build_store
 from fedloom.data.splits import Partition, load_partition
-from fedloom.data.store import open_store
+from fedloom.data.store import open_store, set_aside_private_images
 from fedloom.errors import UserError
 from fedloom.files import write_json
 from fedloom.pipeline import download, partition, preprocess
 from fedloom.reporting.partition_picture import draw_partition, holdings_grid
+from fedloom.settings.data import DataSettings
 from tests.data.made_up import flat, greys, parquet_bytes
 
 HUB_FILE = parquet_bytes("img", [flat(5), flat(6)], label=[3, 8])
@@ -108,3 +110,14 @@ def test_class_names_are_never_read_as_formulas(tmp_path):
     draw_partition(Partition(rows, rows, rows, 1), np.arange(2), names, r"$\nonsense{$", tmp_path / "a.png")
     with Image.open(tmp_path / "a.png") as picture:
         assert picture.width == 1200
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_private_pixels_lie_outside_the_folder_that_dvc_pushes(tmp_path, private):
+    folder = tmp_path / "store"
+    build_store(DataSettings(), None, folder, tmp_path / "scratch", "key")
+    before = np.array(open_store(folder).images)
+    set_aside_private_images(folder, private)
+    assert (sum(path.stat().st_size for path in folder.iterdir()) < before.nbytes) == private
+    assert ((tmp_path / "private-images.bin").stat().st_size > 0) == private
+    assert (open_store(folder).images == before).all()

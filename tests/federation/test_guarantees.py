@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 import torch
@@ -231,3 +233,26 @@ def test_packing_places_every_client_once(sizes, workers, width):
         assert [sizes[member] for member in stack] == sorted(
             (sizes[member] for member in stack), reverse=True
         )
+
+
+def test_memory_is_flat_over_a_rounds_clients_and_over_rounds():
+    run = experiment(
+        "cpfl",
+        data=made_up_data((2,) * 60),
+        train={"participation": 1, "epochs": 1},
+        compute={"workers": 1, "stack": 1},
+    )
+    update, held = run.method.local_update, []
+
+    def watched(clients):
+        if int(clients.ids) in (1, 59):
+            storages = (value.untyped_storage() for value in gc.get_objects() if type(value) is torch.Tensor)
+            held.append(sum({storage.data_ptr(): storage.nbytes() for storage in storages}.values()))
+        return update(clients)
+
+    run.method.local_update = watched
+    gc.collect()
+    run.advance()
+    run.advance()
+    assert len(held) == 4
+    assert max(held) - min(held) < 2 * 250_000  # two models; sixty were trained
