@@ -1,6 +1,7 @@
 """Grad-CAM maps of a client's model (Selvaraju et al., ICCV 2017)."""
 
 import copy
+import math
 from collections import Counter
 from dataclasses import dataclass
 
@@ -17,6 +18,22 @@ from fedloom.models.supervised import Supervised
 class Maps:
     layer: str
     heat: np.ndarray  # [images, size, size], each scaled to 0..1
+
+
+class CentredGradCAM(GradCAM):
+    """Unpadded convolutions see from the image's inner part; stretched over all of it, a map is displaced."""
+
+    def get_target_width_height(self, input_tensor: Tensor) -> tuple[int, int]:
+        height, width = self.activations_and_grads.activations[0].shape[-2:]
+        stride = 2 ** int(math.log2(max(1, input_tensor.shape[-1] // max(height, width))))
+        return min(width * stride, input_tensor.shape[-1]), min(height * stride, input_tensor.shape[-2])
+
+    def whole_image(self, images: Tensor, targets: list[ClassifierOutputTarget]) -> np.ndarray:
+        heat = self(images, targets)
+        margins = np.subtract(images.shape[-2:], heat.shape[1:])
+        return np.pad(
+            heat, [(0, 0), *((margin // 2, margin - margin // 2) for margin in margins)], "linear_ramp"
+        )
 
 
 def _branches(model: nn.Module) -> dict[str, nn.Module]:
@@ -56,7 +73,7 @@ def class_maps(model: nn.Module, images: Tensor, labels: Tensor) -> dict[str, Ma
     for title, branch in _branches(model).items():
         if (layer := target_layer(model, branch, images)) is not None:
             # Not used as a context manager, which would swallow an IndexError.
-            method = GradCAM(model, [layer])
-            maps[title] = Maps(names[layer], method(images, targets))
+            method = CentredGradCAM(model, [layer])
+            maps[title] = Maps(names[layer], method.whole_image(images, targets))
             method.activations_and_grads.release()
     return maps

@@ -120,3 +120,11 @@ def test_the_last_layer_with_spatial_size_is_used(name, norm, side, layer):
 
 def test_a_model_without_convolutions_has_no_maps():
     assert class_maps(model_of(name="tests.custom_models:perceptron"), IMAGES, LABELS) == {}
+
+
+def test_the_map_of_an_unpadded_convolution_lies_over_what_it_saw():
+    model, images = red_detector()
+    model.network[0] = nn.Conv2d(3, 1, 7, bias=False)
+    model.network[0].weight.data.zero_()[0, 0, 3, 3] = 1
+    heat = class_maps(model, images, torch.tensor([0]))["model"].heat
+    assert heat[0] == pytest.approx(images[0, 0].numpy(), abs=1e-5)
