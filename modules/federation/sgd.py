@@ -7,6 +7,18 @@ from fedloom.federation.phase import Phase
 from fedloom.federation.state import Weights
 
 
+def _side_by_side(tensors: list[Tensor]) -> Tensor:
+    """Filters lie channels last, like the maps, or each convolution would transpose them and their gradient."""
+    laid_out = (rows.permute(0, 1, 3, 4, 2) if rows.dim() == 5 else rows for rows in tensors)
+    return torch.cat([rows.reshape(len(rows), -1) for rows in laid_out], dim=1)
+
+
+def _shaped(column: Tensor, shape: torch.Size) -> Tensor:
+    if len(shape) == 4:
+        return column.view(-1, shape[0], *shape[2:], shape[1]).permute(0, 1, 4, 2, 3)
+    return column if len(shape) == 1 else column.view(-1, *shape)
+
+
 class StackedSGD:
     """torch.optim.SGD after clip_grad_norm_, with a row, a rate and a clipping norm for each client.
 
@@ -17,16 +29,15 @@ class StackedSGD:
         self.phase = phase
         self.shapes = {name: weights[name].shape[1:] for name in names}
         self.counts = [shape.numel() for shape in self.shapes.values()]
-        self.parameters = torch.cat([weights[name].reshape(len(weights[name]), -1) for name in names], dim=1)
+        self.parameters = _side_by_side([weights[name] for name in names])
         self.velocity = torch.zeros_like(self.parameters) if phase.momentum else None
         if phase.pull:
-            anchors = [phase.anchor[name].expand_as(weights[name]) for name in names]
-            self.anchor = torch.cat([rows.reshape(len(rows), -1) for rows in anchors], dim=1)
+            self.anchor = _side_by_side([phase.anchor[name].expand_as(weights[name]) for name in names])
 
     def named(self, parameters: Tensor) -> Weights:
         columns = parameters.split_with_sizes(self.counts, dim=1)
         return {
-            name: column if len(shape) == 1 else column.view(-1, *shape)
+            name: _shaped(column, shape)
             for (name, shape), column in zip(self.shapes.items(), columns, strict=True)
         }
 
