@@ -8,7 +8,7 @@ from fedloom.federation.state import Weights
 
 
 def _side_by_side(tensors: list[Tensor]) -> Tensor:
-    """Filters lie channels last, like the maps, or each convolution would transpose them and their gradient."""
+    """Filters lie channels last, like the maps, or every step would transpose them and their gradient."""
     laid_out = (rows.permute(0, 1, 3, 4, 2) if rows.dim() == 5 else rows for rows in tensors)
     return torch.cat([rows.reshape(len(rows), -1) for rows in laid_out], dim=1)
 
