@@ -4,6 +4,8 @@ import csv
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+Row = dict[str, float]
+
 
 def write_rows(path: Path, rows: Sequence[Mapping[str, float]]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
@@ -14,6 +16,6 @@ def write_rows(path: Path, rows: Sequence[Mapping[str, float]]) -> None:
         writer.writerows(rows)
 
 
-def read_rows(path: Path) -> list[dict[str, float]]:
+def read_rows(path: Path) -> list[Row]:
     with path.open(newline="", encoding="utf-8") as file:
         return [{key: float(cell) for key, cell in row.items() if cell} for row in csv.DictReader(file)]

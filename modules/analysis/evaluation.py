@@ -12,8 +12,7 @@ from torchmetrics.functional.classification import multiclass_accuracy, multicla
 from fedloom.analysis.stability import loss_differences, neighbouring, parameter_distances
 from fedloom.analysis.trained_run import TrainedRun
 from fedloom.federation.scoring import Scores, named_scores
-
-Row = dict[str, float]
+from fedloom.history import Row
 
 
 @dataclass(frozen=True)

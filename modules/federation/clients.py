@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -37,7 +38,7 @@ class Clients:
     def __len__(self) -> int:
         return len(self.ids)
 
-    @property
+    @cached_property
     def sizes(self) -> np.ndarray:
         return np.array([len(own) for own in self.samples])
 

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from fedloom.analysis.stability import loss_differences, neighbouring, parameter_distances
+from fedloom.errors import UserError
 from fedloom.federation.executor import Executor
 from fedloom.federation.images import Images
 from fedloom.federation.network import prepare
 from fedloom.federation.runtime import Runtime
 from fedloom.federation.scoring import named_scores, score
-from fedloom.federation.simulation import DivergenceError, Federation
+from fedloom.federation.simulation import Federation
 from fedloom.federation.state import State
+from fedloom.history import Row
 from fedloom.methods.base import Method, Setup, label_counts
 
 if TYPE_CHECKING:
     from fedloom.data.splits import Partition
     from fedloom.settings.study import RunSettings
-
-Row = dict[str, float]
 
 
 class Experiment:
@@ -102,9 +102,7 @@ class Experiment:
                 tested.losses, score(executor, twin, test).losses, self.neighbour.compared
             )
         if broken := [name for name, value in row.items() if not math.isfinite(value)]:
-            raise DivergenceError(
-                f"training diverged in round {number}: {broken[0]} is not finite. Lower train.lr"
-            )
+            raise UserError(f"training diverged in round {number}: {broken[0]} is not finite. Lower train.lr")
         return row
 
     @property

@@ -10,9 +10,10 @@ from typing import Any
 from lightning.pytorch import LightningModule
 from torch import Tensor
 
-from fedloom.federation.experiment import Experiment, Row
+from fedloom.federation.experiment import Experiment
 from fedloom.federation.sgd import StackedSGD
 from fedloom.federation.state import State
+from fedloom.history import Row
 
 
 @dataclass(frozen=True)

@@ -112,9 +112,8 @@ class OrdinaryNetwork(Network):
         self._set_modes(run.trained, images.device)
         generators = torch.cuda.default_generators if images.is_cuda else [torch.default_generator]
         generators[images.device.index or 0].manual_seed(run.seed)
-        weights = {
-            name: run.weights[name][0].contiguous() for name in self.tensors
-        }  # the model may use `view`
+        # Contiguous, since the model may use `view` on what they produce.
+        weights = {name: run.weights[name][0].contiguous() for name in self.tensors}
         logits = torch.func.functional_call(self.model, weights, (images,))
         return [(logits if name == self.logits else self._features)[None] for name in route.outputs]
 

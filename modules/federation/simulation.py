@@ -20,10 +20,6 @@ if TYPE_CHECKING:
     from fedloom.methods.base import Method
 
 
-class DivergenceError(UserError):
-    pass
-
-
 @dataclass
 class Federation:
     method: Method
@@ -119,7 +115,7 @@ def _require_finite(clients: Clients, tensors: Iterable[Tensor | None]) -> None:
         rows.reshape(len(clients), -1).sum(1).to(clients.device) for rows in tensors if rows is not None
     ]
     if totals and len(broken := clients.ids[~torch.stack(totals).isfinite().all(0).cpu()]):
-        raise DivergenceError(
+        raise UserError(
             f"{clients.purpose} diverged in round {clients.round}: client {int(min(broken))} has non-finite "
             "weights. Lower train.lr, set train.clip_norm, or use model.norm"
         )
