@@ -93,7 +93,9 @@ class Descent:
         weights = self._narrowed[width] | self.optimizer.named(parameters)
         values = {name: kept[feed.samples] for name, kept in self.constants.items()}
         if IMAGES in self.route.inputs:
-            values[IMAGES] = self.runtime.images.stacked(feed.rows, feed.augmentations)
+            values[IMAGES] = self.runtime.images.stacked(
+                feed.rows, feed.augmentations, self.network.samples_last
+            )
         seed = self.seed + int(feed.block.index[0])
         with self.runtime.autocast():
             run = Pass(width, weights, self.trained, feed.share if feed.padded else None, seed)

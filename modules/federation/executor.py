@@ -11,7 +11,7 @@ from torch import Tensor, distributed
 
 from fedloom.errors import UserError
 from fedloom.federation.network import Network
-from fedloom.federation.packing import pack
+from fedloom.federation.packing import pack, too_uneven
 from fedloom.federation.runtime import Runtime
 from fedloom.federation.state import size_in_bytes
 
@@ -46,6 +46,7 @@ class Executor:
         self.workers = compute.workers or (self.cores if device.type == "cpu" else 1)
         torch.set_num_threads(self.cores)
         floats = max(stack_floats(network, runtime.train.batch_size) for network in networks)
+        self.large = device.type == "cpu" and floats > STACK_FLOATS["cpu"]
         self.width = compute.stack or max(
             1, min(WIDEST[device.type], int(STACK_FLOATS[device.type] / floats))
         )
@@ -62,6 +63,8 @@ class Executor:
         kinds = [self.kinds[client] for client in clients.tolist()]
         lanes = pack(sizes, kinds, self.workers * self.ranks, self.width)
         lanes = [lane for lane in lanes if lane]
+        if self.large and self.ranks == 1 and too_uneven(lanes, sizes):
+            lanes = pack(sizes, kinds, 1, self.width)
         own = [[clients[stack] for stack in lane] for lane in lanes[self.rank :: self.ranks]]
         threads = max(1, self.cores // max(1, len(own)))
         if self.ranks == 1:

@@ -54,6 +54,9 @@ class Experiment:
 
     def start(self, device: torch.device, states: dict[str, State] | None = None, **hooks: Any) -> None:
         self.images.move_to(device)
+        if device.type == "cpu":
+            for network in self.networks:
+                network.compile_for_cpu()
         runtime = Runtime(self.images, self.settings.train, self.seed, **hooks)
         self.executor = Executor(runtime, self.networks, self.method.kinds, self.settings.compute)
         self.federations = {

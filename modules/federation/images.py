@@ -37,8 +37,12 @@ class Images:
         """[count, 3]: the crop's top and left, and whether to flip."""
         return generator.integers([2 * self.margin + 1, 2 * self.margin + 1, 2], size=(count, 3))
 
-    def stacked(self, rows: Tensor, augmentations: Tensor | None = None) -> Tensor:
+    def stacked(
+        self, rows: Tensor, augmentations: Tensor | None = None, samples_last: bool = False
+    ) -> Tensor:
         """Store rows [clients, samples] as normalised images [samples, clients x channels, side, side]."""
+        if samples_last:
+            return self._samples_last(rows, augmentations)
         width, count = rows.shape
         side = self.info.size
         pixels = self.pixels.index_select(0, rows.T.flatten()).to(self.device, non_blocking=True)
@@ -48,6 +52,16 @@ class Images:
         lines = pixels.view(count, -1, side, side).permute(0, 2, 3, 1).reshape(count * side, -1).float()
         scale, shift = self._line_affine(width)
         return torch.addcmul(shift, lines, scale, out=lines).view(count, side, side, -1).permute(0, 3, 1, 2)
+
+    def _samples_last(self, rows: Tensor, augmentations: Tensor | None) -> Tensor:
+        from fedloom.federation.compiled.gather import gather  # a GPU machine needs no Numba
+
+        (width, count), side = rows.shape, self.info.size
+        maps = np.empty((width, self.info.channels, side, side, count), np.float32)
+        draws = np.empty((0, 0, 3), np.int64) if augmentations is None else augmentations.numpy()
+        scale, shift = self._line_affine(1)
+        gather(self.pixels.numpy(), rows.numpy(), draws, self.margin, scale.numpy(), shift.numpy(), maps)
+        return torch.from_numpy(maps.reshape(-1, side, side, count).transpose(3, 0, 1, 2))
 
     def _line_affine(self, width: int) -> tuple[Tensor, Tensor]:
         if width not in self._affine:

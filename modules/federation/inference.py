@@ -45,7 +45,8 @@ def sweep(
         ranges = zip(starts[:width], sizes[:width], strict=True)
         slots, counts = padded([start + np.arange(done, min(done + chunk, size)) for start, size in ranges])
         rows = all_rows[slots]
-        inputs = {IMAGES: images.stacked(torch.from_numpy(rows).to(images.pixels.device, non_blocking=True))}
+        places = torch.from_numpy(rows).to(images.pixels.device, non_blocking=True)
+        inputs = {IMAGES: images.stacked(places, samples_last=network.samples_last)}
         narrowed = {name: tensor[:width] for name, tensor in weights.items()}
         values = network.run(route, inputs, Pass(width, narrowed))
         if reduce:

@@ -27,6 +27,7 @@ class Network:
     """Runs many clients in one kernel."""
 
     stackable = True
+    samples_last = False  # the order in memory in which it reads images fastest
 
     def __init__(self, model: nn.Module, image_shape: tuple[int, int, int]) -> None:
         traced = trace(model, image_shape)
@@ -45,6 +46,11 @@ class Network:
         expected = model.eval()(images)
         if (logits[:, 0] - expected).abs().max() > 1e-3 * expected.abs().max():
             raise NotStackableError("its traced form computes something else")
+
+    def compile_for_cpu(self) -> None:
+        from fedloom.federation.fusion import fuse_narrow_blocks  # a GPU machine needs no Numba
+
+        self.samples_last = fuse_narrow_blocks(self.operations)
 
     def describe(self, model: nn.Module) -> None:
         self.tensors = tensors_of(model)
@@ -97,6 +103,9 @@ class OrdinaryNetwork(Network):
         self.model = copy.deepcopy(model)
         self.model.get_submodule(head_name(model)).register_forward_pre_hook(self._keep_features)
         self._trained: frozenset[str] | None = None
+
+    def compile_for_cpu(self) -> None:
+        pass
 
     def _keep_features(self, head: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         self._features = inputs[0]

@@ -6,6 +6,7 @@ sizes and counts, never of timing.
 
 import heapq
 import itertools
+import math
 from collections.abc import Sequence
 
 # Costs beyond the samples themselves, in samples, for each sample of a stack's largest client.
@@ -13,7 +14,15 @@ STEP_COST = 0.35  # Python's work a step, which the stack shares
 ALONE_COST = 0.5  # steps at width 1, where small models leave vector lanes empty
 MOST_CLIENTS_TO_REFINE = 24  # with more, the greedy deal is even enough
 
+THREADS_COST = 1.2  # of a large model's work, each time that the threads of one operation double
+
 Stack = list[int]
+
+
+def too_uneven(lanes: list[list[Stack]], sizes: Sequence[int]) -> bool:
+    """Whether a large model is done sooner with all threads on one client at a time."""
+    loads = [sum(sizes[member] for stack in lane for member in stack) for lane in lanes]
+    return max(loads) * len(loads) > sum(loads) * THREADS_COST ** math.log2(len(loads))
 
 
 def pack(sizes: Sequence[int], kinds: Sequence[int], workers: int, width: int) -> list[list[Stack]]:

@@ -9,7 +9,7 @@ from torch import Tensor, fx, nn
 from torch.nn import functional
 
 from fedloom.federation import layers
-from fedloom.federation.operations import IMAGES, Operation, rewritten
+from fedloom.federation.operations import IMAGES, Operation, pool_before_relu
 from fedloom.models.parts import head_name, is_within, tensors_of
 
 RELU = (torch.relu, functional.relu, "relu")
@@ -81,7 +81,8 @@ class _Translator:
             if layer is not None and node.target == head_name(self.model):
                 features = sources[0]
         logits = names[last.args[0]]
-        return Trace(rewritten(operations), logits, features or logits)
+        pool_before_relu(operations)
+        return Trace(operations, logits, features or logits)
 
     def is_tensor(self, argument: object) -> bool:
         return isinstance(argument, fx.Node) and isinstance(self.examples.env[argument], Tensor)

@@ -12,7 +12,7 @@ from fedloom.federation.batching import counted_blocks, epoch_blocks
 from fedloom.federation.checkpoints import load_progress, save_progress
 from fedloom.federation.messages import Inbox, Upload
 from fedloom.federation.module import FederatedModule, Progress
-from fedloom.federation.packing import pack
+from fedloom.federation.packing import pack, too_uneven
 from fedloom.federation.saved import load_client_model, save_models
 from fedloom.federation.schedules import rate_factors
 from fedloom.federation.scoring import Scores, score
@@ -256,3 +256,11 @@ def test_memory_is_flat_over_a_rounds_clients_and_over_rounds():
     run.advance()
     assert len(held) == 4
     assert max(held) - min(held) < 2 * 250_000  # two models; sixty were trained
+
+
+@pytest.mark.parametrize(
+    ("sizes", "uneven"), [([100, 90, 50, 45], False), ([100, 10, 10, 10], True), ([7], False)]
+)
+def test_a_large_model_takes_all_threads_only_where_workers_would_idle(sizes, uneven):
+    lanes = [lane for lane in pack(sizes, [0] * len(sizes), 2, 1) if lane]
+    assert too_uneven(lanes, sizes) == uneven

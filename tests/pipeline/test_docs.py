@@ -50,3 +50,24 @@ print(sorted(throughput.compare("small", workloads.load_images(small, None), 0, 
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
     assert done.stdout.strip() == "['fedloom', 'plain']", done.stderr
+
+
+def test_a_run_on_another_device_than_the_cpu_needs_no_numba():
+    script = """
+import sys
+sys.modules["numba"] = None
+import torch
+from benchmarks import throughput, workloads
+from fedloom.federation import executor
+executor.STACK_FLOATS["meta"], executor.WIDEST["meta"] = 1e9, 8
+small = workloads.Workload(clients=4, images=80)
+experiment = workloads.make_experiment(small, workloads.load_images(small, None), 0)
+experiment.start(torch.device("meta"))
+clients = experiment.federations["main"]._clients(
+    experiment.executor, experiment.federations["main"].state, torch.tensor([0]), 1, "training"
+)
+clients.train(experiment.method.phases(clients)[0])
+print(clients.weights["head.weight"].device)
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout.strip() == "meta", done.stderr
