@@ -1,6 +1,7 @@
 """A convolution of one buffer, and its gradient for the filters.
 
-Both keep a tile of 3 x 4 running sums in registers.
+Both keep a tile of 4 x 3 running sums in registers. With three factors and one value at a time, that makes
+the 16 that AVX2 has.
 Filters are [outputs, height, width x inputs], in the order of a buffer's rows.
 """
 
@@ -20,35 +21,23 @@ from fedloom.federation.compiled.lanes import (
 
 BAND_PIXELS = 30  # of the gradient at a time, so that they and their inputs stay in the first cache
 
-Four = tuple[Lanes, Lanes, Lanes, Lanes]
+Three = tuple[Lanes, Lanes, Lanes]
 
 
 @inlined
-def _plus_products(sums: Four, factor: Lanes, values: Four) -> Four:
+def _plus_products(sums: Three, value: Lanes, factors: Three) -> Three:
     return (
-        multiply_add(factor, values[0], sums[0]),
-        multiply_add(factor, values[1], sums[1]),
-        multiply_add(factor, values[2], sums[2]),
-        multiply_add(factor, values[3], sums[3]),
+        multiply_add(factors[0], value, sums[0]),
+        multiply_add(factors[1], value, sums[1]),
+        multiply_add(factors[2], value, sums[2]),
     )
 
 
 @inlined
-def load_window(buffer: Array, y: int, x: int, channel: int) -> Four:
-    return (
-        load(buffer, (y, x, channel)),
-        load(buffer, (y, x + 1, channel)),
-        load(buffer, (y + 1, x, channel)),
-        load(buffer, (y + 1, x + 1, channel)),
-    )
-
-
-@inlined
-def store_window(buffer: Array, y: int, x: int, channel: int, values: Four) -> None:
-    store(buffer, (y, x, channel), values[0])
-    store(buffer, (y, x + 1, channel), values[1])
-    store(buffer, (y + 1, x, channel), values[2])
-    store(buffer, (y + 1, x + 1, channel), values[3])
+def _store_channels(buffer: Array, y: int, x: int, channels: tuple[int, int, int], values: Three) -> None:
+    store(buffer, (y, x, channels[0]), values[0])
+    store(buffer, (y, x, channels[1]), values[1])
+    store(buffer, (y, x, channels[2]), values[2])
 
 
 @kernel
@@ -61,39 +50,34 @@ def convolve(source: Array, margin: int, filters: Array, bias: Array, target: Ar
             start, stop = max(0, margin - x - 1) * inputs, min(side, width - margin - x) * inputs
             for a in range(0, outputs, 3):
                 b, c = min(a + 1, outputs - 1), min(a + 2, outputs - 1)  # the last may be done twice
-                of_a, of_b, of_c = _four(bias[a]), _four(bias[b]), _four(bias[c])
+                first = second = third = fourth = spread(bias[a]), spread(bias[b]), spread(bias[c])
                 for row in range(max(0, margin - y - 1), min(side, height - margin - y)):
                     for tap in range(start, stop):  # runs on through the channels of the next pixels
-                        window = load_window(source, y + row, x, tap)
-                        of_a = _plus_products(of_a, spread(filters[a, row, tap]), window)
-                        of_b = _plus_products(of_b, spread(filters[b, row, tap]), window)
-                        of_c = _plus_products(of_c, spread(filters[c, row, tap]), window)
-                store_window(target, y, x, a, of_a)
-                store_window(target, y, x, b, of_b)
-                store_window(target, y, x, c, of_c)
+                        factors = (
+                            spread(filters[a, row, tap]),
+                            spread(filters[b, row, tap]),
+                            spread(filters[c, row, tap]),
+                        )
+                        first = _plus_products(first, load(source, (y + row, x, tap)), factors)
+                        second = _plus_products(second, load(source, (y + row, x + 1, tap)), factors)
+                        third = _plus_products(third, load(source, (y + row + 1, x, tap)), factors)
+                        fourth = _plus_products(fourth, load(source, (y + row + 1, x + 1, tap)), factors)
+                _store_channels(target, y, x, (a, b, c), first)
+                _store_channels(target, y, x + 1, (a, b, c), second)
+                _store_channels(target, y + 1, x, (a, b, c), third)
+                _store_channels(target, y + 1, x + 1, (a, b, c), fourth)
 
 
 @inlined
-def _four(value: float) -> Four:
-    return spread(value), spread(value), spread(value), spread(value)
+def _load_three(values: Array, at: int, step: int) -> Three:
+    return load(values, (at,)), load(values, (at + step,)), load(values, (at + 2 * step,))
 
 
 @inlined
-def _load_four(values: Array, at: int) -> Four:
-    return (
-        load(values, (at,)),
-        load(values, (at + WIDTH,)),
-        load(values, (at + 2 * WIDTH,)),
-        load(values, (at + 3 * WIDTH,)),
-    )
-
-
-@inlined
-def _store_four(values: Array, at: int, four: Four) -> None:
-    store(values, (at,), four[0])
-    store(values, (at + WIDTH,), four[1])
-    store(values, (at + 2 * WIDTH,), four[2])
-    store(values, (at + 3 * WIDTH,), four[3])
+def _store_three(values: Array, at: int, step: int, three: Three) -> None:
+    store(values, (at,), three[0])
+    store(values, (at + step,), three[1])
+    store(values, (at + 2 * step,), three[2])
 
 
 @kernel
@@ -136,17 +120,21 @@ def add_filter_gradient(source: Array, gradient: Array, margin: int, sums: Array
             for output in range(0, outputs, 3):
                 for tap in range(0, taps, 4):
                     tile = output * of_output + (row * taps + tap) * WIDTH
-                    of_a, of_b = _load_four(totals, tile), _load_four(totals, tile + of_output)
-                    of_c = _load_four(totals, tile + 2 * of_output)
+                    first = _load_three(totals, tile, of_output)
+                    second = _load_three(totals, tile + WIDTH, of_output)
+                    third = _load_three(totals, tile + 2 * WIDTH, of_output)
+                    fourth = _load_three(totals, tile + 3 * WIDTH, of_output)
                     for y in range(top, min(top + band, height)):
                         read = (y + row) * source.shape[1] * source_step + tap * WIDTH
                         own = ((margin + y) * gradient.shape[1] + margin) * gradient_step + output * WIDTH
                         for _ in range(width):
-                            values, factors = _load_four(inputs, read), _load_four(gradients, own)
-                            of_a = _plus_products(of_a, factors[0], values)
-                            of_b = _plus_products(of_b, factors[1], values)
-                            of_c = _plus_products(of_c, factors[2], values)
+                            factors = _load_three(gradients, own, WIDTH)
+                            first = _plus_products(first, load(inputs, (read,)), factors)
+                            second = _plus_products(second, load(inputs, (read + WIDTH,)), factors)
+                            third = _plus_products(third, load(inputs, (read + 2 * WIDTH,)), factors)
+                            fourth = _plus_products(fourth, load(inputs, (read + 3 * WIDTH,)), factors)
                             read, own = read + source_step, own + gradient_step
-                    _store_four(totals, tile, of_a)
-                    _store_four(totals, tile + of_output, of_b)
-                    _store_four(totals, tile + 2 * of_output, of_c)
+                    _store_three(totals, tile, of_output, first)
+                    _store_three(totals, tile + WIDTH, of_output, second)
+                    _store_three(totals, tile + 2 * WIDTH, of_output, third)
+                    _store_three(totals, tile + 3 * WIDTH, of_output, fourth)

@@ -3,7 +3,6 @@
 Factors are [channels, samples], of which the lanes read those from `first` on.
 """
 
-from fedloom.federation.compiled.convolution import Four, load_window, store_window
 from fedloom.federation.compiled.lanes import (
     Array,
     Lanes,
@@ -16,6 +15,26 @@ from fedloom.federation.compiled.lanes import (
     store,
     where_below,
 )
+
+Four = tuple[Lanes, Lanes, Lanes, Lanes]
+
+
+@inlined
+def _load_window(buffer: Array, y: int, x: int, channel: int) -> Four:
+    return (
+        load(buffer, (y, x, channel)),
+        load(buffer, (y, x + 1, channel)),
+        load(buffer, (y + 1, x, channel)),
+        load(buffer, (y + 1, x + 1, channel)),
+    )
+
+
+@inlined
+def _store_window(buffer: Array, y: int, x: int, channel: int, values: Four) -> None:
+    store(buffer, (y, x, channel), values[0])
+    store(buffer, (y, x + 1, channel), values[1])
+    store(buffer, (y + 1, x, channel), values[2])
+    store(buffer, (y + 1, x + 1, channel), values[3])
 
 
 @inlined
@@ -47,7 +66,7 @@ def pool(convolved: Array, first: int, scale: Array, shift: Array, pooled: Array
             for channel in range(channels):
                 own = channel, first
                 values = _affine(
-                    load_window(convolved, 2 * y, 2 * x, channel), load(scale, own), load(shift, own)
+                    _load_window(convolved, 2 * y, 2 * x, channel), load(scale, own), load(shift, own)
                 )
                 largest = maximum(maximum(values[0], values[1]), maximum(values[2], values[3]))
                 # 0, or NaN if any value is: `maximum` may drop it, and divergence must show.
@@ -66,7 +85,7 @@ def add_routed_sums(
             own = channel, first
             plain, weighted = load(sums, (0, channel, first)), load(sums, (1, channel, first))
             for x in range(width):
-                values = load_window(convolved, 2 * y, 2 * x, channel)
+                values = _load_window(convolved, 2 * y, 2 * x, channel)
                 routed = _routed(
                     _affine(values, load(scale, own), load(shift, own)), load(gradient, (y, x, channel))
                 )
@@ -103,7 +122,7 @@ def unpool(
             )
             bias = load(bias_sums, (channel,))
             for x in range(width):
-                values = load_window(convolved, 2 * y, 2 * x, channel)
+                values = _load_window(convolved, 2 * y, 2 * x, channel)
                 routed = _routed(_affine(values, factor, offset), load(gradient, (y, x, channel)))
                 rest = _affine(values, slope, level)
                 result = (
@@ -112,6 +131,6 @@ def unpool(
                     multiply_add(routed[2], factor, rest[2]),
                     multiply_add(routed[3], factor, rest[3]),
                 )
-                store_window(target, margin + 2 * y, margin + 2 * x, channel, result)
+                _store_window(target, margin + 2 * y, margin + 2 * x, channel, result)
                 bias += (result[0] + result[1]) + (result[2] + result[3])
             store(bias_sums, (channel,), bias)
