@@ -44,9 +44,9 @@ def main():
 
     read, stacked = [], images.stacked
 
-    def counted(rows, *rest):
+    def counted(rows, *rest, **named):
         read.append(rows.numel() * (1 if torch.is_grad_enabled() else 1 / 3))
-        return stacked(rows, *rest)
+        return stacked(rows, *rest, **named)
 
     images.stacked = counted
     experiments["fedsimsup"].advance()  # warms up

@@ -37,7 +37,10 @@ def sweep(
     all_rows = np.concatenate(samples)
     budget = PASS_FLOATS[images.device.type] / network.activations / len(samples)
     chunk = int(np.clip(budget // 16 * 16, 32, 4096 if network.stackable else 128))
-    weights = {name: weights[name].contiguous() for name in network.tensors}
+    # Matrix products take any strides, so a linear layer that the clients share stays one copy.
+    weights = weights | {
+        name: weights[name].contiguous() for name in network.tensors if weights[name].dim() != 3
+    }
     results: list[Tensor] = []
     for done in range(0, sizes[0], chunk):
         runtime.stop_if_cancelled()
@@ -47,7 +50,7 @@ def sweep(
         rows = all_rows[slots]
         places = torch.from_numpy(rows).to(images.pixels.device, non_blocking=True)
         inputs = {IMAGES: images.stacked(places, samples_last=network.samples_last)}
-        narrowed = {name: tensor[:width] for name, tensor in weights.items()}
+        narrowed = {name: weights[name][:width] for name in network.tensors}
         values = network.run(route, inputs, Pass(width, narrowed))
         if reduce:
             values = reduce(

@@ -3,6 +3,7 @@
 It gives maps whose samples lie side by side in memory, and is fastest on such maps.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,13 @@ def _by_client(maps: Tensor, width: int) -> np.ndarray:
 
 def _stacked(maps: np.ndarray) -> Tensor:
     return torch.from_numpy(maps.reshape(-1, *maps.shape[2:]).transpose(3, 0, 1, 2))
+
+
+@cache
+def _neutral_norm(shape: torch.Size) -> dict[str, Tensor]:
+    """Kept, since every torch call makes the workers queue for the interpreter. Nothing writes to them."""
+    zeros, ones = torch.zeros(shape), torch.ones(shape)
+    return {"weight": ones, "bias": zeros, "running_mean": zeros, "running_var": ones}
 
 
 class _Compiled(torch.autograd.Function):
@@ -69,8 +77,7 @@ class NarrowBlock:
 
     def __call__(self, run: Pass, maps: Tensor) -> Tensor:
         filters = run.weights[f"{self.name}.weight"]
-        zeros, ones = torch.zeros(filters.shape[:2]), torch.ones(filters.shape[:2])
-        neutral = {"weight": ones, "bias": zeros, "running_mean": zeros, "running_var": ones}
+        neutral = _neutral_norm(filters.shape[:2])
         of_norm = (run.weights.get(f"{self.norm_name}.{key}", value) for key, value in neutral.items())
         plan = self.plan
         if f"{self.norm_name}.running_mean" in run.trained:
@@ -78,7 +85,6 @@ class NarrowBlock:
         counts = (
             np.full(run.width, len(maps)) if run.share is None else np.count_nonzero(run.share.numpy(), 1)
         )
-        maps = _Compiled.apply(
-            plan, counts, maps, filters, run.weights.get(f"{self.name}.bias", zeros), *of_norm
-        )
+        bias = run.weights.get(f"{self.name}.bias", neutral["bias"])
+        maps = _Compiled.apply(plan, counts, maps, filters, bias, *of_norm)
         return maps.contiguous(memory_format=torch.channels_last) if self.channels_last else maps

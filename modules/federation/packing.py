@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 # Costs beyond the samples themselves, in samples, for each sample of a stack's largest client.
 STEP_COST = 0.35  # Python's work a step, which the stack shares
-ALONE_COST = 0.5  # steps at width 1, where small models leave vector lanes empty
+ALONE_COST = 0.5  # steps at width 1, where no other client shares the calls
 MOST_CLIENTS_TO_REFINE = 24  # with more, the greedy deal is even enough
 
 THREADS_COST = 1.2  # of a large model's work, each time that the threads of one operation double
