@@ -17,9 +17,8 @@ def main(files: RunFiles) -> None:
         print("No maps: the model has no convolution with spatial size")
     elif settings.images:
         chosen = chosen_images(run, settings.images)
-        draw_maps(
-            [one for client, rows in chosen for one in examples(run, client, rows)], files.cam / "cam.png"
-        )
-        draw_maps(one_image_across_clients(run), files.cam / "clients.png")
+        drawn = [one for client, rows in chosen for one in examples(run, client, rows)]
+        draw_maps(drawn, files.cam / "cam.png", settings.show_images)
+        draw_maps(one_image_across_clients(run), files.cam / "clients.png", settings.show_images)
     details = {"key": run.record["key"], "settings": settings.model_dump(mode="json")}
     write_json(files.cam / "figures.json", details | {"layers": layers, "figures": figures})

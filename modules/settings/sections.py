@@ -71,6 +71,9 @@ class EvaluateSettings(Section):
 
 class CamSettings(Section):
     images: int = Field(8, ge=0, le=64, description="Test images in the picture")
+    show_images: bool = Field(
+        True, description="`false` draws the maps alone, for images that you may not share"
+    )
     scored_images: int = Field(200, ge=0, le=100_000, description="Test images behind the figures of merit")
     removed_fraction: float = Field(
         0.2, gt=0, lt=1, description="Share of hottest pixels removed to measure the fall in confidence"
