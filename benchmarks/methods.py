@@ -49,7 +49,7 @@ def main():
         return stacked(rows, *rest, **named)
 
     images.stacked = counted
-    experiments["fedsimsup"].advance()  # warms up
+    start("fedsimsup", images, partition).advance()  # warms up, and leaves all on the same rounds
     seconds, passes = Counter(), Counter()
     for _ in range(arguments.rounds):
         for name, experiment in experiments.items():
