@@ -26,9 +26,9 @@ from fedloom.reporting.live import LiveRun
 class CountingModule(FederatedModule):
     backward_calls = 0
 
-    def manual_backward(self, loss):
+    def manual_backward(self, *arguments):
         self.backward_calls += 1
-        super().manual_backward(loss)
+        super().manual_backward(*arguments)
 
     def on_train_end(self):
         self.hook_seconds = self.backward_calls * (

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -89,8 +91,8 @@ class Descent:
         if width not in self._narrowed:
             fixed = (name for name in self.weights if name not in self.names)
             self._narrowed[width] = {name: self.weights[name][:width].contiguous() for name in fixed}
-        parameters = parameters.detach().requires_grad_()
-        weights = self._narrowed[width] | self.optimizer.named(parameters)
+        parameters, trained = self.optimizer.differentiable(parameters)
+        weights = self._narrowed[width] | trained
         values = {name: kept[feed.samples] for name, kept in self.constants.items()}
         if IMAGES in self.route.inputs:
             values[IMAGES] = self.runtime.images.stacked(
@@ -107,11 +109,12 @@ class Descent:
                 f"a phase's loss must have a value for each sample, shape [clients, samples] = "
                 f"{list(feed.share.shape)}, and has {list(losses.shape)}; do not average it"
             )
-        self.runtime.backward((losses * feed.share).sum())
+        self.runtime.backward(losses, feed.share)
         if self.phase.record_features:
             self.seen.append((feed, batch.features.detach()))
-        assert parameters.grad is not None
-        return parameters.grad
+        gradient, parameters.grad = parameters.grad, None
+        assert gradient is not None
+        return gradient
 
     def _constants(self) -> dict[str, Tensor]:
         """What the fixed part makes of each sample, computed once. Augmented images differ every epoch."""
@@ -165,15 +168,18 @@ class Descent:
         slot = np.arange(len(samples)) - np.repeat(np.cumsum(slots) - slots, slots)
         share = (slot < np.repeat(counts, slots)) / np.repeat(counts, slots)
 
+        shapes = itertools.groupby(block.samples.shape for block in blocks)
+        runs = [(shape, len(list(alike))) for shape, alike in shapes]
+
         def by_block(values: np.ndarray, device: torch.device = images.device) -> list[Tensor]:
-            pieces = (
-                torch.from_numpy(values)
-                .to(device, non_blocking=True)
-                .split([block.samples.size for block in blocks])
-            )
-            return [
-                piece.unflatten(0, block.samples.shape) for piece, block in zip(pieces, blocks, strict=True)
-            ]
+            flat = torch.from_numpy(values).to(device, non_blocking=True)
+            pieces: list[Tensor] = []
+            # A call for each run of equal shapes, since a call for each block shows in short steps.
+            for shape, count in runs:
+                size = count * math.prod(shape)
+                pieces += flat[:size].view(count, *shape, *values.shape[1:]).unbind()
+                flat = flat[size:]
+            return pieces
 
         rates = torch.from_numpy(self._rates(blocks).astype(np.float32)[:, None]).to(
             images.device, non_blocking=True

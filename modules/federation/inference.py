@@ -57,7 +57,10 @@ def sweep(
                 torch.from_numpy(images.labels[rows]).to(images.device, non_blocking=True), *values
             )
         results = results or [value.new_empty(len(all_rows), *value.shape[2:]) for value in values]
+        real = np.flatnonzero(np.arange(slots.shape[1]) < counts[:, None])
+        taken, targets = torch.from_numpy(np.stack([real, slots.ravel()[real]])).to(
+            images.device, non_blocking=True
+        )
         for result, value in zip(results, values, strict=True):
-            for member, (first, count) in enumerate(zip(starts[:width] + done, counts, strict=True)):
-                result[first : first + count] = value[member, :count]
+            result.index_copy_(0, targets, value.flatten(0, 1).index_select(0, taken))
     return results

@@ -33,8 +33,7 @@ class Batch:
 
 
 def cross_entropy(batch: Batch) -> Tensor:
-    losses = functional.cross_entropy(batch.logits.flatten(0, 1), batch.labels.flatten(), reduction="none")
-    return losses.view_as(batch.labels)
+    return functional.cross_entropy(batch.logits.mT, batch.labels, reduction="none")
 
 
 def feature_distance(batch: Batch, targets: Tensor) -> Tensor:

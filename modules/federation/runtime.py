@@ -22,7 +22,7 @@ class Runtime:
     images: Images
     train: TrainSettings
     seed: int
-    backward: Callable[[Tensor], None] = Tensor.backward
+    backward: Callable[[Tensor, Tensor], None] = Tensor.backward  # losses, and the weight of each
     step: Callable[[StackedSGD, Tensor, Tensor], None] = StackedSGD.step
     autocast: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
     cancelled: threading.Event = field(default_factory=threading.Event)

@@ -31,6 +31,7 @@ class StackedSGD:
         self.counts = [shape.numel() for shape in self.shapes.values()]
         self.parameters = _side_by_side([weights[name] for name in names])
         self.velocity = torch.zeros_like(self.parameters) if phase.momentum else None
+        self._views: dict[int, tuple[Tensor, Weights]] = {}
         if phase.pull:
             self.anchor = _side_by_side([phase.anchor[name].expand_as(weights[name]) for name in names])
 
@@ -40,6 +41,18 @@ class StackedSGD:
             name: _shaped(column, shape)
             for (name, shape), column in zip(self.shapes.items(), columns, strict=True)
         }
+
+    def differentiable(self, point: Tensor) -> tuple[Tensor, Weights]:
+        """A leaf on the memory of `point`, and its named views.
+
+        Those of our own rows serve every step of a width, which saves many small torch calls.
+        `data` hides the steps from autograd, which would otherwise refuse the old views.
+        """
+        kept = self._views if point.data_ptr() == self.parameters.data_ptr() else {}
+        if len(point) not in kept:
+            leaf = point.data.requires_grad_()
+            kept[len(point)] = leaf, self.named(leaf)
+        return kept[len(point)]
 
     def step(self, gradient: Tensor, rates: Tensor) -> None:
         """Moves the first `len(gradient)` clients, and overwrites `gradient`."""
