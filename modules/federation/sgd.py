@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from fedloom.federation.phase import Phase
+from fedloom.federation.phase import Phase, cross_entropy
 from fedloom.federation.state import Weights
 
 
@@ -46,9 +46,11 @@ class StackedSGD:
         """A leaf on the memory of `point`, and its named views.
 
         Those of our own rows serve every step of a width, which saves many small torch calls.
-        `data` hides the steps from autograd, which would otherwise refuse the old views.
+        `data` hides the steps from autograd, which would otherwise refuse the old views. A method's own
+        loss gets fresh ones, since it may attach hooks to them.
         """
-        kept = self._views if point.data_ptr() == self.parameters.data_ptr() else {}
+        reused = self.phase.loss is cross_entropy and point.data_ptr() == self.parameters.data_ptr()
+        kept = self._views if reused else {}
         if len(point) not in kept:
             leaf = point.data.requires_grad_()
             kept[len(point)] = leaf, self.named(leaf)

@@ -5,12 +5,15 @@ import os
 import subprocess
 import sys
 
+import numba
 import pytest
 import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from torch import nn
 
+from fedloom.errors import UserError
+from fedloom.federation.compiled.lanes import entry_point
 from fedloom.federation.layers import Pass
 from fedloom.federation.narrow_block import NarrowBlock
 from fedloom.federation.network import Network
@@ -77,7 +80,7 @@ def test_output_gradients_and_running_statistics(counts, channels, side, padding
         expected.backward(pull[client, :count].double())
         assert_near(output[client, :count].detach(), expected.detach())
         assert_near(maps.grad[client, :count], own.grad)
-        assert not output[client, count:].any()
+        assert (output[client, count:] == output[client, 0]).all()
         assert not maps.grad[client, count:].any()
         for name, parameter in block.named_parameters():
             assert_near(weights[name].grad[client], parameter.grad)
@@ -123,6 +126,12 @@ def test_both_orders_in_memory_hold_the_same_images(channels):
     for augmentations in (None, draws):
         found = images.stacked(rows, augmentations, samples_last=True)
         torch.testing.assert_close(found, images.stacked(rows, augmentations))
+
+
+def test_without_a_writable_cache_the_error_names_the_cure(monkeypatch):
+    monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
+    with pytest.raises(UserError, match="NUMBA_CACHE_DIR"):
+        entry_point(lambda: None)
 
 
 def test_with_eight_lanes(tmp_path):

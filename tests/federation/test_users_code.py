@@ -5,6 +5,7 @@ import torch
 from torch.nn import functional
 
 from fedloom.errors import UserError
+from fedloom.federation.phase import Phase, cross_entropy
 from fedloom.planning import plan_study
 from fedloom.settings.loading import parse_study
 from tests import plain
@@ -53,6 +54,18 @@ def test_dropout_in_a_fixed_part_is_off():
     clients.train(run.method.phase(run.method.personal))
     plain.train(run, expected, 1, 1, run.method.personal)
     assert_close({key: rows[0] for key, rows in clients.weights.items()}, plain.tensors(expected))
+
+
+def test_a_hook_that_a_loss_attaches_acts_once_a_step():
+    def hooked(batch):
+        batch.weights["head.weight"].register_hook(lambda gradient: gradient / 2)
+        return cross_entropy(batch)
+
+    run = experiment("local")
+    halved, slower = clients_of(run, [0]), clients_of(run, [0])
+    halved.train(Phase(("head.weight",), 3, 0.2, 8, loss=hooked))
+    slower.train(Phase(("head.weight",), 3, 0.1, 8))
+    assert_close(halved.weights, slower.weights)
 
 
 def test_an_averaged_loss_is_refused():

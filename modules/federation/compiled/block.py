@@ -1,7 +1,8 @@
 """Convolution, normalisation, 2x2 max-pooling and ReLU of a stack of clients, and their gradients.
 
 Weights have a row for each client, and filters lie channels last. No normalisation is one with neutral
-values. A client's samples past its entry in `counts` are padding, and get zeros.
+values. A client's samples past its entry in `counts` are padding. They repeat its first sample's output,
+since a loss need not be finite at zero, and get no gradient.
 """
 
 from typing import NamedTuple
@@ -62,8 +63,6 @@ def forward(
         count, own = counts[client], statistics[client]
         lined = filters[client].reshape(channels, side, side * inputs)
         together = count if by_batch else WIDTH
-        if count < slots:
-            output[client].fill(0)
         for start in range(0, count, together):
             stop = min(start + together, count)
             for first in range(start, stop, WIDTH):
@@ -86,6 +85,9 @@ def forward(
                     pooled,
                 )
                 put(pooled, first, count, output[client])
+        if count < slots:
+            for samples in output[client].reshape(-1, slots):
+                samples[count:].fill(samples[0])
         if by_batch:
             update_running(own, mean[client], variance[client], plan.momentum, count * 4 * rows * columns)
     return convolved, statistics

@@ -12,6 +12,8 @@ from llvmlite import ir
 from numba.core import cgutils, codegen, config, types
 from numba.extending import models, overload, register_model
 
+from fedloom.errors import UserError
+
 WIDTH = 16 if "+avx512f" in (getattr(config, "CPU_FEATURES", None) or codegen.get_host_cpu_features()) else 8
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
@@ -28,7 +30,12 @@ inlined: Any = numba.njit(forceinline=True, **_INNER)
 def entry_point(function: Any) -> Any:
     """Compiled once a machine. Numba's cache only watches the function's own file, hence the hash."""
     function.__qualname__ += "_" + hashlib.sha256(_SOURCES).hexdigest()[:12]
-    return numba.njit(error_model="numpy", nogil=True, cache=True)(function)
+    try:
+        return numba.njit(error_model="numpy", nogil=True, cache=True)(function)
+    except RuntimeError as error:
+        raise UserError(
+            f"set NUMBA_CACHE_DIR to a writable folder for the compiled kernels ({error})"
+        ) from error
 
 
 class _LanesType(types.Type):
