@@ -40,7 +40,7 @@ runs:
   c50-a0.1-no-similarity:
     partition: {clients: 50, alpha: 0.1}
     method: {similarity: false}
-    train: {rounds: 10, eval_every: 1}
+    train: {rounds: 20, eval_every: 1}
     paper: {rounds_to_target: 96}
   c100-a0.5:
     partition: {clients: 100, alpha: 0.5}
