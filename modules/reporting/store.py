@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock
 
 from fedloom import layout
+from fedloom.errors import UserError
 
 if TYPE_CHECKING:
     from mlflow.entities import Metric, Run
@@ -55,10 +55,12 @@ def describe_failure(error: BaseException) -> str:
 
 
 def failure_advice(error: BaseException, when_away: str) -> str:
+    if isinstance(error, UserError):
+        return f"cannot use the MLflow store {store_name()}: {error}"
     remedy = (
         f"Check MLFLOW_TRACKING_URI, or {when_away}"
         if external_uri()
-        else "If the file is damaged, delete it; `fedloom sync` logs the results again"
+        else "If the file is damaged, move it away; `fedloom sync` logs the present results again"
     )
     return (
         f"cannot use the MLflow store {store_name()} ({describe_failure(error)}).\n"
@@ -87,26 +89,16 @@ def lock(name: str) -> FileLock:
     return FileLock(layout.scratch() / f"{name}.lock")
 
 
-def _sqlite_uri(path: Path) -> str:
-    from sqlalchemy import URL
-
-    return URL.create("sqlite", database=str(path)).render_as_string()
-
-
 def prepare_store() -> str:
-    """The tracking URI. A new database is built aside and moved in, so a kill leaves no half schema."""
+    """The tracking URI, with the workspace's own database made or brought up to date."""
     configure_mlflow()
     if external_uri():
         return external_uri()
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+    from fedloom.reporting import schema
 
     with lock("mlflow"):
-        if not database().exists():
-            with tempfile.TemporaryDirectory(dir=layout.scratch()) as folder:
-                draft = Path(folder) / database().name
-                SqlAlchemyStore(_sqlite_uri(draft), artifact_root().as_uri()).engine.dispose()
-                draft.replace(database())
-    return _sqlite_uri(database())
+        schema.create_or_migrate(database(), artifact_root())
+    return schema.sqlite_uri(database())
 
 
 def flatten(sections: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -246,7 +246,7 @@ def test_a_damaged_store_warns_in_training_and_is_explained_by_sync(capsys):
     store.database().write_bytes(b"not a database" * 100)
     start(make_study({"a": {}}), 6).close("FINISHED")
     assert "not a database" in capsys.readouterr().err
-    with pytest.raises(UserError, match="delete it"):
+    with pytest.raises(UserError, match="move it away"):
         track.main()
 
 
