@@ -13,3 +13,14 @@ runs:
   epochs1-decay0.003: {train: {weight_decay: 0.003}}
   epochs2-decay0.0005: {train: {epochs: 2, weight_decay: 0.0005}}
   epochs2-decay0.003: {train: {epochs: 2, weight_decay: 0.003}}
+  # The same at Dir(0.5).
+  a0.5-paper: {partition: {alpha: 0.5}, method: {personal_epochs: 2}, train: {epochs: 3, augment: false, lr_schedule: constant}}
+  a0.5-epochs1-decay0.0005: {partition: {alpha: 0.5}, train: {weight_decay: 0.0005}}
+  a0.5-epochs1-decay0.003: {partition: {alpha: 0.5}, train: {weight_decay: 0.003}}
+  a0.5-epochs2-decay0.0005: {partition: {alpha: 0.5}, train: {epochs: 2, weight_decay: 0.0005}}
+  a0.5-epochs2-decay0.003: {partition: {alpha: 0.5}, train: {epochs: 2, weight_decay: 0.003}}
+  # At full length. The best of these four is the recipe.
+  long-epochs2-decay0.0005: {train: {rounds: 1000, eval_every: 50, train_loss_every: 1000, epochs: 2, weight_decay: 0.0005}}
+  long-epochs2-decay0.003: {train: {rounds: 1000, eval_every: 50, train_loss_every: 1000, epochs: 2, weight_decay: 0.003}}
+  long-epochs3-decay0.0005: {train: {rounds: 1000, eval_every: 50, train_loss_every: 1000, epochs: 3, weight_decay: 0.0005}}
+  long-epochs3-decay0.003: {train: {rounds: 1000, eval_every: 50, train_loss_every: 1000, epochs: 3, weight_decay: 0.003}}
