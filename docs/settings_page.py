@@ -5,9 +5,8 @@ from pathlib import Path
 
 from fedloom.settings.claims import Claim, Comparison
 from fedloom.settings.data import DataSettings
-from fedloom.settings.loading import RUN_SECTIONS
 from fedloom.settings.methods import METHODS
-from fedloom.settings.study import StudyHeader
+from fedloom.settings.study import RUN_SECTIONS, StudyHeader
 
 PAGE = Path(__file__).with_name("settings.md")
 INTRODUCTION = """\
@@ -21,7 +20,8 @@ left out. `fedloom check` lists all faults at once.
 Each entry under `runs` is a name and the sections in which that run differs; every section but `data` is
 allowed. They merge into the top-level ones by key, but a run that names another method inherits no `method`
 keys. A name is up to 80 letters, digits and `_ . + = -`. Named values forgive case and hyphens (`FedAvg`,
-`CIFAR-10`); keys do not. A key that the run does not read, such as `alpha` under `iid`, reruns nothing.
+`CIFAR-10`); keys do not. A key that the run does not read, such as `alpha` under `iid`, reruns nothing;
+two runs that differ only in such keys are refused.
 """
 
 

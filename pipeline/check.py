@@ -1,10 +1,20 @@
 """`fedloom check`: all that `plan` validates, and the runs that the file means."""
 
 from pathlib import Path
+from typing import Any
 
 from fedloom.planning import plan_study
+from fedloom.reporting.store import as_text, flatten
 from fedloom.settings.loading import load_study
 from fedloom.settings.study import RunSettings
+
+DESCRIBED: dict[str, Any] = {
+    "method": {"name", "topology"},
+    "model": {"name", "norm"},
+    "partition": {"clients", "scheme", "alpha", "classes_per_client"},
+    "train": {"rounds", "lr"},
+    "stability": {"perturb"},
+}
 
 
 def describe(run: RunSettings) -> str:
@@ -20,6 +30,12 @@ def describe(run: RunSettings) -> str:
     return "; ".join(parts + [f"twin: {run.stability.perturb}"] * (run.stability.perturb != "none"))
 
 
+def further_settings(run: RunSettings) -> list[str]:
+    """Those that `describe` omits and that are not at their default."""
+    chosen = flatten(run.model_dump(exclude=DESCRIBED | {"paper": True}, exclude_defaults=True))
+    return [f"{key} {as_text(value)}" for key, value in chosen.items()]
+
+
 def main(path: Path) -> None:
     study = load_study(path)
     plan_study(study)
@@ -29,5 +45,8 @@ def main(path: Path) -> None:
         f"seeds {list(study.seeds)}, {trainings} trainings"
     )
     width = max(map(len, study.runs))
+    further = {name: further_settings(run) for name, run in study.runs.items()}
+    common = set.intersection(*map(set, further.values()))
     for name, run in study.runs.items():
-        print(f"  {name:<{width}}  {describe(run)}")
+        own = [setting for setting in further[name] if setting not in common]
+        print(f"  {name:<{width}}  {'; '.join([describe(run), *own])}")

@@ -26,7 +26,7 @@ class Section(BaseModel):
 def nearest(word: object, known: Iterable[str]) -> str:
     """The end of a message about a word that is not among the known ones."""
     names = list(known)
-    close = difflib.get_close_matches(str(word).lower(), names, n=1, cutoff=0.5)
+    close = difflib.get_close_matches(str(word).lower(), names, n=1)
     return f"did you mean {close[0]}?" if close else f"choose from {', '.join(names)}"
 
 

@@ -1,4 +1,4 @@
-"""Rules that span several keys of one run."""
+"""Rules that span several keys, or several runs."""
 
 from fedloom.settings.base import Section
 from fedloom.settings.data import DataSettings, data_conflicts, effective_partition
@@ -51,3 +51,20 @@ def effective(run: RunSettings) -> RunSettings:
             "method": _with_defaults(method, [key for key, unread in unread_method.items() if unread]),
         }
     )
+
+
+def idle_ablations(runs: dict[str, RunSettings]) -> list[str]:
+    """Runs that differ only in unread keys, which the report would show as having no effect."""
+    faults = []
+    first_of: dict[str, str] = {}
+    for name, run in runs.items():
+        other = first_of.setdefault(effective(run).model_dump_json(exclude={"paper"}), name)
+        own, theirs = (runs[each].model_dump(exclude={"paper"}) for each in (name, other))
+        if keys := [
+            f"{part}.{key}" for part in own for key in own[part] if own[part][key] != theirs[part][key]
+        ]:
+            faults.append(
+                f"runs.{name}: would repeat the run {other}, since their other settings leave "
+                f"{' and '.join(keys)} unread"
+            )
+    return faults

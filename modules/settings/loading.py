@@ -10,17 +10,24 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.constructor import DuplicateKeyError
 
 from fedloom.errors import UserError
+from fedloom.settings.advice import unknown_key
 from fedloom.settings.base import known_name, nearest
 from fedloom.settings.claims import Claim, Comparison
-from fedloom.settings.conflicts import effective, run_conflicts
+from fedloom.settings.conflicts import effective, idle_ablations, run_conflicts
 from fedloom.settings.data import DataSettings
 from fedloom.settings.methods import METHODS
-from fedloom.settings.study import DEFAULT_METHOD, RunSettings, Study, StudyHeader, method_schema
+from fedloom.settings.study import (
+    DEFAULT_METHOD,
+    RUN_SECTIONS,
+    RunSettings,
+    Study,
+    StudyHeader,
+    method_schema,
+)
 
 MAX_FILE_BYTES = 256 * 1024
 MAX_RUNS = 2000  # runs times seeds
 RUN_NAME = re.compile(r"\w([\w.+=-]{0,78}[\w+=-])?")
-RUN_SECTIONS: dict[str, Any] = {name: field.annotation for name, field in RunSettings.model_fields.items()}
 
 Model = TypeVar("Model", bound=BaseModel)
 Mapping = dict[Any, Any]
@@ -54,7 +61,8 @@ def _read_yaml(path: Path) -> object:
     except (YAMLError, RecursionError, ValueError) as error:
         hints = {b"\t": "\nIndent with spaces, not tabs.", "\xa0".encode(): "\nReplace its no-break spaces."}
         hint = "".join(advice for mark, advice in hints.items() if mark in path.read_bytes())
-        raise UserError(f"{path} is not valid YAML: {error}{hint}") from error
+        cause = str(error).replace('in "<unicode string>", line', "at line")
+        raise UserError(f"{path} is not valid YAML: {cause}{hint}") from error
 
 
 def _shown(value: object) -> str:
@@ -86,13 +94,9 @@ class _Parser:
             self.fault(f"{where}: expected `key: value` lines under it, got {_shown(raw)}")
             return {}
         prefix = "" if where == "top level" else f"{where}."
-        for key in raw:
+        for key, value in raw.items():
             if keys is not None and key not in keys:
-                homes = [name for name, schema in RUN_SECTIONS.items() if key in schema.model_fields]
-                advice = f"it belongs under {homes[0]}" if homes else nearest(key, keys)
-                if key in Study.model_fields:
-                    advice = "it is set once, at the top level, for all runs"
-                self.fault(f"{prefix}{key}: unknown key; {advice}")
+                self.fault(f"{prefix}{key}: {unknown_key(key, value, keys)}")
         return raw
 
     def section(
@@ -106,7 +110,7 @@ class _Parser:
                 location = error["loc"]
                 if error["type"] in ("extra_forbidden", "invalid_key"):
                     fields = (Comparison if schema is Claim and len(location) > 1 else schema).model_fields
-                    problem = f"unknown key; {nearest(location[-1], fields)}"
+                    problem = unknown_key(location[-1], error["input"], fields, where)
                 elif error["type"] == "value_error":
                     problem = str(error["ctx"]["error"])
                 elif error["type"] == "missing":
@@ -116,6 +120,8 @@ class _Parser:
                 else:
                     message = error["msg"].replace("Input should", "should").replace("tuple", "list")
                     problem = f"{message}, got {_shown(error['input'])}"
+                    if isinstance(error["input"], list) and error["type"] in ("int_type", "float_type"):
+                        problem += "; for a sweep, give each value a run of its own"
                 home = (homes or {}).get(location[0] if location else None, where)
                 self.fault(f"{'.'.join(str(part) for part in (home, *location) if part != '')}: {problem}")
             return None
@@ -141,9 +147,13 @@ class _Parser:
             str(name): self.claim(entry, f"claims.{name}", runs)
             for name, entry in self.mapping(top.get("claims"), "claims").items()
         }
+        written = {name: run for name, run in runs.items() if run}
+        for fault in idle_ablations(written):
+            self.fault(fault)
         if self.faults or header is None:
             return None
-        return Study.model_validate(header.model_dump() | {"data": data, "runs": runs, "claims": claims})
+        read = {name: effective(run) for name, run in written.items()}
+        return Study.model_validate(header.model_dump() | {"data": data, "runs": read, "claims": claims})
 
     def check_names(self, names: list[object]) -> None:
         if not names:
@@ -185,7 +195,7 @@ class _Parser:
         run = RunSettings.model_validate(sections)
         for conflict in run_conflicts(data, run) if data else []:
             self.fault(f"{conflict} (run {where.removeprefix('runs.')})")
-        return effective(run)
+        return run
 
     def claim(self, entry: object, where: str, runs: dict[str, RunSettings | None]) -> Claim | None:
         claim = self.section(Claim, self.mapping(entry, where), where)

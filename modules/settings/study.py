@@ -57,6 +57,9 @@ class RunSettings(Section):
         return schema.model_validate(value | {"name": name})
 
 
+RUN_SECTIONS: dict[str, Any] = {name: field.annotation for name, field in RunSettings.model_fields.items()}
+
+
 class StudyHeader(Section):
     study: str = Field("study", min_length=1, max_length=200, description="Names the MLflow experiment")
     seeds: tuple[Annotated[int, Field(ge=0, lt=2**32, strict=True)], ...] = Field(

@@ -7,9 +7,11 @@ from ruamel.yaml import YAML
 
 from benchmarks.workloads import METHODS as BENCHMARKED
 from docs import settings_page
-from fedloom.settings.loading import parse_study
+from fedloom.pipeline import check
+from fedloom.settings.loading import load_study, parse_study
 from fedloom.settings.methods import METHODS
 from tests.pipeline.workspace import ROOT, documented
+from tests.support import trained
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -20,16 +22,36 @@ def test_the_settings_page_is_up_to_date():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/datasets.md", "docs/stability.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/datasets.md", "docs/stability.md", "docs/report.md"])
 def test_documented_settings_are_valid(page):
     blocks = [YAML(typ="safe").load(block) for block in documented(page, "yaml")]
     assert blocks
     for block in blocks:
-        assert parse_study({"seeds": [0], "runs": {"main": None}} | block).runs
+        assert parse_study({"seeds": [0], "runs": {"one_epoch": None, "five_epochs": None}} | block).runs
+
+
+def test_the_readmes_ablation_is_told_apart_by_check_and_in_training(tmp_path, capsys):
+    params = tmp_path / "params.yaml"
+    params.write_text(documented("README.md", "yaml")[0])
+    check.main(params)
+    _, base, ablation = capsys.readouterr().out.splitlines()
+    assert (base.endswith("30 rounds at lr 0.1"), ablation.endswith("method.similarity false")) == (
+        True,
+        True,
+    )
+    losses = {
+        trained(run.method.model_dump(), train={"rounds": 1, "participation": 0.5}).history[0]["test_loss"]
+        for run in load_study(params).runs.values()
+    }
+    assert len(losses) == 2
 
 
 def test_the_benchmarks_settings_are_the_products_defaults():

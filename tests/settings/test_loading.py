@@ -3,8 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fedloom.errors import UserError
-from fedloom.settings.loading import RUN_SECTIONS, load_study, parse_study
+from fedloom.settings.loading import load_study, parse_study
 from fedloom.settings.sections import TrainSettings
+from fedloom.settings.study import RUN_SECTIONS
 
 CLEAN = """\
 seeds: [0]
@@ -70,7 +71,18 @@ def test_files_as_people_type_them(load, clean, typed):
         ("{}", "{}\n  lr0.01: {}", 'line 10: found duplicate key "lr0.01"'),
         ("{}", "{lr: 1}", "runs.lr0.01.lr: unknown key; it belongs under train"),
         ("{}", "{data: {limit: 5}}", "runs.lr0.01.data: unknown key; it is set once"),
-        ("{}", "{method: {mu: 1}}", "runs.lr0.01.method.mu: unknown key"),
+        ("{}", "{method: {mu: 1}}", "runs.lr0.01.method.mu: unknown key; choose from name, weighting"),
+        ("{}", "{similarity: false}", "similarity: unknown key; it belongs under method"),
+        ("{}", "{train: {alpha: 1}}", "train.alpha: unknown key; it belongs under partition"),
+        ("runs:", "source: here\nruns:", "source: unknown key; it belongs under data"),
+        ("{}", "{train.lr: 1}", "write it as train: {lr: ...}"),
+        ("{}", "{train: {rounds:30}}", "put a space after the colon"),
+        ("{}", "{}\nwide: {train: {lr: 1}}", "wide: unknown key; if it is a run, indent it"),
+        ("{}", "\n    wide: {train: {lr: 1}}", "wide: unknown key; if it is a run, indent it"),
+        ("0.001", "[0.1, 0.01]", "give each value a run of its own"),
+        ("{}", "{}\n    train: {}", "not valid YAML: .*\n  at line"),
+        ("{}", "{}\n  b: {train: {lr_decay: 0.9}}", "runs.b: would repeat the run lr0.01.*train.lr_decay"),
+        ("{}", "{}\n  b: {partition: {classes_per_client: 3}}", "partition.classes_per_client unread"),
         ("{}", "{method: dpfl}", "runs.lr0.01.method: expected `key: value` lines"),
         (
             "{}",
