@@ -66,14 +66,32 @@ def supervisor(figure, finished, runs):
     axes.legend(frameon=False)
 
 
+def tuned(figure, finished, runs):
+    figure.set_size_inches(10, 3.4)
+    published = [run for run in runs if runs[run].paper.test_accuracy]
+    for axes, column in zip(figure.subplots(1, len(published)), published, strict=True):
+        for run in (run for run in runs if runs[run].partition == runs[column].partition):
+            draw(axes, finished, run, runs[run].method.name)
+        axes.axhline(runs[column].paper.test_accuracy, color="black", linestyle="--", label="the paper")
+        axes.set_title(f"{runs[column].partition.clients} clients, Dir({runs[column].partition.alpha})")
+    axes.legend(frameon=False, loc="lower right")
+
+
+FIGURES = {function.__name__: function for function in (methods, table5, supervisor, tuned)}
+
+
+def figure_of(name, workspace):
+    figure = Figure(layout="constrained")
+    with contextlib.chdir(workspace):
+        study = load_study(Path("params.yaml"))
+        FIGURES[name](figure, read_results(study).finished, study.runs)
+    return figure
+
+
 if __name__ == "__main__":
-    figures = {function.__name__: function for function in (methods, table5, supervisor)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("figure", choices=figures)
+    parser.add_argument("figure", choices=FIGURES)
     parser.add_argument("workspace", type=Path)
     arguments = parser.parse_args()
-    figure = Figure(layout="constrained")
-    with contextlib.chdir(arguments.workspace):
-        study = load_study(Path("params.yaml"))
-        figures[arguments.figure](figure, read_results(study).finished, study.runs)
-    figure.savefig(FOLDER / f"fedsimsup-{arguments.figure}.png", dpi=110)
+    path = FOLDER / f"fedsimsup-{arguments.figure}.png"
+    figure_of(arguments.figure, arguments.workspace).savefig(path, dpi=110)

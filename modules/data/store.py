@@ -90,16 +90,17 @@ def _map_privately(path: Path, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def set_aside_private_images(folder: Path, private: bool) -> None:
-    """Public pixels stay in the store, and the private file is then empty.
+    """Public pixels stay in the store, and the private file then holds a placeholder.
 
     DVC has one `push` flag for an output, whatever the dataset, and `dvc pull` fails on an output whose
-    content it cannot find. The store's own empty file supplies that content.
+    content it cannot find. The store's own placeholder supplies that content.
     """
-    (folder / "empty").touch()
+    placeholder = b"no private images\n"  # DVC warns of an empty output
+    (folder / "placeholder").write_bytes(placeholder)
     if private:
         (folder / IMAGES).replace(folder.parent / PRIVATE_IMAGES)
     else:
-        (folder.parent / PRIVATE_IMAGES).write_bytes(b"")
+        (folder.parent / PRIVATE_IMAGES).write_bytes(placeholder)
 
 
 def open_store(folder: Path) -> Store:

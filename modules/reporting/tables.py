@@ -107,13 +107,14 @@ def headline_table(rows: list[SummaryRow]) -> Table:
         ("Accuracy", _accuracy("test_accuracy")),
         ("Guess", _guess("majority_accuracy")),
         ("Worst tenth", _accuracy("test_accuracy_worst_tenth")),
-        ("Guess", _guess("majority_accuracy_worst_tenth")),
+        ("Their guess", _guess("majority_accuracy_worst_tenth")),
         *_target_columns(rows),
         ("Sent", _plain("bytes_sent_mean", size)),
     ]
     note = (
         "Mean ± standard deviation over seeds. Guess: the accuracy of always answering with a client's "
-        "commonest training class, on the same clients."
+        "commonest training class. Worst tenth: the mean of the clients that score lowest in that run, so "
+        "their guess differs between runs."
     )
     return _table("Test accuracy", rows, columns, note)
 
@@ -168,9 +169,10 @@ def detail_tables(rows: list[SummaryRow]) -> list[Table]:
             "Generalization and stability",
             rows,
             stability,
-            "A gap is test minus train. Distances and differences are between a run and its twin.",
+            "A gap is test minus train. Distances and differences are between a run and its twin. Shared and "
+            "Personal are the distance's parts; Largest is the loss difference of the worst test image.",
         ),
-        _table("Cost and graph", rows, cost),
+        _table("Cost and graph", rows, cost, "Lambda and kappa are small for a graph that mixes quickly."),
     ]
     return [table for table in tables if table.rows]
 

@@ -97,6 +97,8 @@ def test_every_stage_runs_and_the_saved_models_give_the_historys_figures(workspa
     assert "lr0.01" in (workspace / "report/index.html").read_text()
     assert "test_accuracy_worst_tenth" in workspace.run("dvc", "metrics", "show", "--json")
     assert "history.csv" in workspace.run("dvc", "plots", "show", "--json")
+    assert "is empty" not in workspace.output
+    assert f"{metrics['test_accuracy']:.3f}" in workspace.run("fedloom", "summary")
 
 
 def test_the_documented_method_is_short_and_its_model_loads(workspace, installed):
@@ -107,6 +109,7 @@ def test_the_documented_method_is_short_and_its_model_loads(workspace, installed
 def test_a_deleted_mlflow_store_is_filled_again_and_nothing_else_runs(workspace):
     (workspace / "mlflow.db").unlink()
     assert workspace.repro() == set()
+    workspace.run("fedloom", "sync")  # logs nothing twice
     runs = workspace.tracked()
     assert {(run.info.run_name, run.info.status) for run in runs} == {
         ("lr0.01, seed 0", "FINISHED"),
@@ -117,6 +120,7 @@ def test_a_deleted_mlflow_store_is_filled_again_and_nothing_else_runs(workspace)
 
 def test_evaluation_settings_retrain_nothing_and_undoing_restores_from_the_cache(workspace):
     workspace.write_params(edited(runs={"lr0.01": PARAMS["runs"]["lr0.01"] | {"evaluate": {"bounds": True}}}))
+    assert workspace.repro("cam@mine-0") == set()
     assert workspace.repro() == {"evaluate@lr0.01-0", "report"}
     results = workspace.result("analysis/evaluation.json", "lr0.01")["bounds"]["results"]
     assert [(own["name"], own["unmet"][0]) for own in results] == [
@@ -152,11 +156,11 @@ def test_a_second_clone_pulls_results_and_their_mlflow_runs(workspace, installed
     workspace.run("dvc", "remote", "add", "--default", "store", str(tmp_path / "remote"))
     workspace.run("git", "add", "--all")
     workspace.run("git", "commit", "--message", "Results")
-    workspace.run("dvc", "push")
+    workspace.run("dvc", "push", "--run-cache")
     clone = Workspace(tmp_path / "clone", installed[0])
     clone.run("git", "clone", str(workspace.folder), ".")
-    clone.run("dvc", "pull")
-    assert clone.repro() <= {"report"}  # the first workspace still has the folder of a removed run
+    clone.run("dvc", "pull", "--run-cache", "--allow-missing")
+    assert clone.repro("--pull") <= {"report"}  # the first workspace still has the folder of a removed run
     assert clone.outcome("mine") == workspace.outcome("mine")
     assert len(clone.tracked()) == 2
 
@@ -189,7 +193,7 @@ def test_experiments_in_two_queue_workers_reach_the_real_store(workspace):
     workspace.write_params(PARAMS | {"runs": {"mine": OWN}})
     workspace.run("git", "add", "--all")  # the workers' copies hold only what git knows
     for rate in ("1e-06", "0.2"):
-        workspace.run("dvc", "exp", "run", "--queue", "-S", f"+train.lr={rate}")
+        workspace.run("dvc", "exp", "run", "--queue", "-S", f"++train.lr={rate}")
     workspace.run("dvc", "queue", "start", "--jobs", "2")
     deadline = time.monotonic() + 300
     while (status := workspace.run("dvc", "queue", "status")).count("Success") < 2:
