@@ -114,7 +114,7 @@ def headline_table(rows: list[SummaryRow]) -> Table:
     note = (
         "Mean ± standard deviation over seeds. Guess: the accuracy of always answering with a client's "
         "commonest training class. Worst tenth: the mean of the clients that score lowest in that run, so "
-        "their guess differs between runs."
+        "their guess differs between runs. Rounds to the target count in steps of train.eval_every."
     )
     return _table("Test accuracy", rows, columns, note)
 
@@ -172,7 +172,9 @@ def detail_tables(rows: list[SummaryRow]) -> list[Table]:
             "A gap is test minus train. Distances and differences are between a run and its twin. Shared and "
             "Personal are the distance's parts; Largest is the loss difference of the worst test image.",
         ),
-        _table("Cost and graph", rows, cost, "Lambda and kappa are small for a graph that mixes quickly."),
+        _table(
+            "Cost and graph", rows, cost, "A graph with a small lambda mixes quickly; kappa enters the bound."
+        ),
     ]
     return [table for table in tables if table.rows]
 
