@@ -7,6 +7,7 @@ from statistics import fmean
 
 from matplotlib.figure import Figure
 
+from fedloom import layout
 from fedloom.reporting.figures import mean_curve
 from fedloom.reporting.results import read_results
 from fedloom.settings.loading import load_study
@@ -83,7 +84,7 @@ FIGURES = {function.__name__: function for function in (methods, table5, supervi
 def figure_of(name, workspace):
     figure = Figure(layout="constrained")
     with contextlib.chdir(workspace):
-        study = load_study(Path("params.yaml"))
+        study = load_study(layout.PARAMS)
         FIGURES[name](figure, read_results(study).finished, study.runs)
     return figure
 

@@ -127,11 +127,11 @@ class Experiment:
     """The MLflow experiment of a study, made if the store lacks it."""
 
     def __init__(self, study: str) -> None:
-        uri = prepare_store()
+        self.uri = prepare_store()
         from mlflow import MlflowClient
 
         with lock("mlflow"):
-            self.client = MlflowClient(uri)
+            self.client = MlflowClient(self.uri)
             self.id = self._find_or_create(study)
 
     def _find_or_create(self, study: str) -> str:

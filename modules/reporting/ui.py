@@ -38,7 +38,7 @@ def open_ui(port: int) -> None:
         "--uvicorn-opts": "--log-level warning",
     }
     environment = os.environ | {
-        "MLFLOW_BACKEND_STORE_URI": store.prepare_store(),  # an argument would show a password in `ps`
+        "MLFLOW_BACKEND_STORE_URI": experiment.uri,  # an argument would show a password in `ps`
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # several idle processes, for language models
         "MLFLOW_MODEL_CATALOG_URI": "",  # else the server fetches a price list from the internet
     }

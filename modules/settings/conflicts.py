@@ -53,13 +53,15 @@ def effective(run: RunSettings) -> RunSettings:
     )
 
 
-def idle_ablations(runs: dict[str, RunSettings]) -> list[str]:
+def idle_ablations(written: dict[str, RunSettings], read: dict[str, RunSettings]) -> list[str]:
     """Runs that differ only in unread keys, which the report would show as having no effect."""
     faults = []
     first_of: dict[str, str] = {}
-    for name, run in runs.items():
-        other = first_of.setdefault(effective(run).model_dump_json(exclude={"paper"}), name)
-        own, theirs = (runs[each].model_dump(exclude={"paper"}) for each in (name, other))
+    for name, run in read.items():
+        other = first_of.setdefault(run.model_dump_json(exclude={"paper"}), name)
+        if other == name:
+            continue
+        own, theirs = (written[each].model_dump(exclude={"paper"}) for each in (name, other))
         if keys := [
             f"{part}.{key}" for part in own for key in own[part] if own[part][key] != theirs[part][key]
         ]:

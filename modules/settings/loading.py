@@ -148,11 +148,11 @@ class _Parser:
             for name, entry in self.mapping(top.get("claims"), "claims").items()
         }
         written = {name: run for name, run in runs.items() if run}
-        for fault in idle_ablations(written):
+        read = {name: effective(run) for name, run in written.items()}
+        for fault in idle_ablations(written, read):
             self.fault(fault)
         if self.faults or header is None:
             return None
-        read = {name: effective(run) for name, run in written.items()}
         return Study.model_validate(header.model_dump() | {"data": data, "runs": read, "claims": claims})
 
     def check_names(self, names: list[object]) -> None:
