@@ -119,5 +119,6 @@ def test_private_pixels_lie_outside_the_folder_that_dvc_pushes(tmp_path, private
     before = np.array(open_store(folder).images)
     set_aside_private_images(folder, private)
     assert (sum(path.stat().st_size for path in folder.iterdir()) < before.nbytes) == private
-    assert ((tmp_path / "private-images.bin").stat().st_size == before.nbytes) == private
+    expected = before.tobytes() if private else (folder / "placeholder").read_bytes()
+    assert (tmp_path / "private-images.bin").read_bytes() == expected
     assert (open_store(folder).images == before).all()

@@ -43,10 +43,8 @@ def test_the_readmes_ablation_is_told_apart_by_check_and_in_training(tmp_path, c
     params.write_text(documented("README.md", "yaml")[0])
     check.main(params)
     _, base, ablation = capsys.readouterr().out.splitlines()
-    assert (base.endswith("30 rounds at lr 0.1"), ablation.endswith("method.similarity false")) == (
-        True,
-        True,
-    )
+    assert base.endswith("30 rounds at lr 0.1")
+    assert ablation.endswith("method.similarity false")
     losses = {
         trained(run.method.model_dump(), train={"rounds": 1, "participation": 0.5}).history[0]["test_loss"]
         for run in load_study(params).runs.values()

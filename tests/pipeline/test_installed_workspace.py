@@ -109,13 +109,13 @@ def test_the_documented_method_is_short_and_its_model_loads(workspace, installed
 def test_a_deleted_mlflow_store_is_filled_again_and_nothing_else_runs(workspace):
     (workspace / "mlflow.db").unlink()
     assert workspace.repro() == set()
-    workspace.run("fedloom", "sync")  # logs nothing twice
     runs = workspace.tracked()
     assert {(run.info.run_name, run.info.status) for run in runs} == {
         ("lr0.01, seed 0", "FINISHED"),
         ("mine, seed 0", "FINISHED"),
     }
     assert [workspace.steps(run) for run in runs] == [[1, 2, 3]] * 2
+    assert "; 0 updated" in workspace.run("fedloom", "sync")
 
 
 def test_evaluation_settings_retrain_nothing_and_undoing_restores_from_the_cache(workspace):
@@ -159,10 +159,12 @@ def test_a_second_clone_pulls_results_and_their_mlflow_runs(workspace, installed
     workspace.run("dvc", "push", "--run-cache")
     clone = Workspace(tmp_path / "clone", installed[0])
     clone.run("git", "clone", str(workspace.folder), ".")
-    clone.run("dvc", "pull", "--run-cache", "--allow-missing")
-    assert clone.repro("--pull") <= {"report"}  # the first workspace still has the folder of a removed run
+    clone.run("dvc", "pull")
+    assert clone.repro() <= {"report"}  # the first workspace still has the folder of a removed run
     assert clone.outcome("mine") == workspace.outcome("mine")
     assert len(clone.tracked()) == 2
+    clone.run("dvc", "pull", "--run-cache", "--allow-missing")
+    assert clone.repro("--pull") <= {"report"}
 
 
 def test_an_upgrade_reruns_the_stages_whose_code_changed(workspace, installed):
